@@ -1,0 +1,1 @@
+"""The vocabulary: what a transcript, an observation and a memory are."""

@@ -1,0 +1,33 @@
+"""What the ledger hands over to be published."""
+
+from dataclasses import dataclass, field
+
+from memkiln.schemas.basics import Record, UtcTime
+from memkiln.schemas.memory import Memory
+
+# The owner of shared playbooks. No user's id is empty.
+APP_OWNER = ""
+
+
+class Passage(Record):
+    """A user's redacted turn that agents may read."""
+
+    user_id: str
+    session_id: str
+    turn: int
+    speaker: str | None
+    namespace: str | None
+    content: str
+    said_at: UtcTime
+    outdated: bool
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that agents may read of one owner. Publishing makes the tables equal to it; an empty one clears them."""
+
+    user_id: str
+    # Every interval of every memory, current or not; an id repeats when its wording changed.
+    # A running summary has the scope "session", and its session in `data["session_id"]`.
+    memories: list[Memory] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)

@@ -1,0 +1,23 @@
+"""The command line."""
+
+import os
+import sys
+
+
+def main() -> None:
+    from memkiln import telemetry
+    from memkiln.cli.app import app
+    from memkiln.cli.console import notice
+    from memkiln.errors import MemkilnError, UsageError
+
+    telemetry.turn_off()
+    # DuckDB and LanceDB create their own files, and those too are for the owner alone.
+    os.umask(0o077)
+    try:
+        app(prog_name="memkiln")
+    except MemkilnError as error:
+        notice(f"Error: {error}", "red")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        notice(f"Error: {error}. Check the path, its permissions and the free disk space, then run it again.", "red")
+        sys.exit(1)

@@ -1,0 +1,81 @@
+"""What commands share: their common options, and output in which users' text stays text."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from memkiln.errors import UsageError
+
+if TYPE_CHECKING:
+    from memkiln.settings import Settings
+
+HomeOption = Annotated[Path | None, typer.Option("--home", help="The folder that holds all state.", metavar="DIR")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ModelOption = Annotated[
+    str | None, typer.Option("--model", help="A model at OPENAI_BASE_URL. Default: the local one.", metavar="NAME")
+]
+UserOption = Annotated[str, typer.Option("--user", help="The user's id.", metavar="ID")]
+AnyUserOption = Annotated[str | None, typer.Option("--user", help="Only this user.", metavar="ID")]
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def settings(**flags: Any) -> "Settings":
+    from memkiln.settings import load_settings
+
+    return load_settings(**flags)
+
+
+def shown(value: object, style: str = "") -> Text:
+    """Control characters are spelled out, so that a transcript cannot drive the terminal."""
+    text = "" if value is None else str(value)
+    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text), style=style)
+
+
+def say(message: object, style: str = "") -> None:
+    out.print(shown(message, style), soft_wrap=True)
+
+
+def notice(message: str, style: str = "yellow") -> None:
+    err.print(shown(message, style), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    """One line. Takes pydantic models, dataclasses and times too."""
+    from pydantic_core import to_jsonable_python
+
+    text = json.dumps(to_jsonable_python(value), ensure_ascii=(sys.stdout.encoding or "").lower() != "utf-8")
+    sys.stdout.write(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n")
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    table = Table(box=box.SIMPLE_HEAD, title=title and shown(title, "bold"), title_justify="left", pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold", no_wrap=header in ("id", "run"))
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else shown(cell) for cell in row))
+    out.print(table)
+
+
+def parse_time(text: str | None, flag: str) -> datetime | None:
+    """ISO 8601; UTC unless it has an offset."""
+    if text is None:
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"{flag} {text!r} is not a time. Write it as 2025-07-01 or 2025-07-01T09:00:00Z.") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,22 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from memkiln import telemetry
+
+telemetry.turn_off()
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    """No test can reach a real model, a real home or a real Prefect server by accident."""
+    for name in [name for name in os.environ if name.startswith(("MEMKILN_", "OPENAI_", "PREFECT_API"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("MEMKILN_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
