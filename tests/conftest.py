@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,11 +13,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def dead_url():
+    """A port that the tests hold, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}/v1"
+
+
 @pytest.fixture(autouse=True)
-def own_environment(monkeypatch, tmp_path):
+def own_environment(monkeypatch, tmp_path, dead_url):
     """No test can reach a real model, a real home or a real Prefect server by accident."""
     for name in [name for name in os.environ if name.startswith(("MEMKILN_", "OPENAI_", "PREFECT_API"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("MEMKILN_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    monkeypatch.setenv("OPENAI_BASE_URL", dead_url)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
