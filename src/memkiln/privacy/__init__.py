@@ -1,0 +1,1 @@
+"""What keeps secrets, planted instructions and recalled text out of memory."""
