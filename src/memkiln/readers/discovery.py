@@ -1,0 +1,76 @@
+"""Expands files, folders and globs."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from memkiln.readers.results import Input, Problem
+
+_LITTER = re.compile(
+    r"""(?:\._|~\$|\.~lock|\.\#).*|.*~|\.ds_store|thumbs\.db|desktop\.ini|__macosx|\.git\w*|\.hg|\.svn|\.venv|\.trash.*
+    |\.env(?:\..*)?|node_modules|__pycache__|\.ipynb_checkpoints|.*-(?:wal|shm|journal)
+    |(?:readme|licen[cs]e|changelog|contributing|agents|skill)(?:\.md|\.txt|\.rst)?
+    |.*\.(?:png|jpe?g|gif|webp|heic|svg|ico|bmp|tiff?|mp[34]|m4a|wav|ogg|webm|mov|pdf|docx?|pptx?|html?|css|js|ts
+        |pyc?|ipynb|sh|so|dll|exe|toml|ya?ml|ini|lock|swp|tmp|part|crdownload|crc|woff2?|ttf)""",
+    re.I | re.X | re.S,
+)
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder of this name is plainly no transcript."""
+    return _LITTER.fullmatch(name) is not None
+
+
+def discover(paths: Sequence[str], *, skip: Path | None = None) -> Iterator[Input | Problem]:
+    """Each file once, in the order given, and by name within a folder or a glob. `skip` is never entered."""
+    walker = _Walker(skip)
+    for given in paths:
+        path = os.path.expanduser(given)  # noqa: PTH111 (Path would raise for an unknown user)
+        if given == "-":
+            yield Input("standard input", None)
+        elif os.path.lexists(path):
+            yield from walker.visit(path, named=True)
+        elif matches := sorted(glob.glob(path, recursive=True)):  # noqa: PTH207 (Path.glob takes no absolute pattern)
+            for match in matches:
+                yield from walker.visit_match(match)
+        else:
+            yield Problem(given, None, "There is no such file or folder. Check the path.")
+
+
+class _Walker:
+    def __init__(self, skip: Path | None) -> None:
+        self.skip = skip and skip.resolve()
+        self.seen: set[tuple[int, int]] = set()
+
+    def visit_match(self, path: str) -> Iterator[Input | Problem]:
+        skipped = self.skip and Path(os.path.realpath(path)).is_relative_to(self.skip)
+        if not skipped and (Path(path).is_dir() or not is_litter(Path(path).name)):
+            yield from self.visit(path, named=False)
+
+    def visit(self, path: str, *, named: bool) -> Iterator[Input | Problem]:
+        try:
+            status = os.stat(path)  # noqa: PTH116 (this runs for every file of every scheduled run)
+            if status.st_ino and (status.st_dev, status.st_ino) in self.seen:
+                return
+            self.seen.add((status.st_dev, status.st_ino))
+            if stat.S_ISDIR(status.st_mode):
+                yield from self._folder(path, named)
+            elif named or stat.S_ISREG(status.st_mode):
+                yield Input(path, Path(path), status.st_size, status.st_mtime_ns, named)
+        except OSError as error:
+            yield Problem(path, None, f"It cannot be opened ({error.strerror}). Check the path and its permissions.")
+
+    def _folder(self, path: str, named: bool) -> Iterator[Input | Problem]:
+        if Path(path).resolve() == self.skip:
+            if named:
+                yield Problem(path, None, "This is memkiln's own home. Keep transcripts in another folder.")
+            return
+        with os.scandir(path) as listing:
+            entries = sorted(entry.path for entry in listing if not is_litter(entry.name))
+        if named and not entries:
+            yield Problem(path, None, "The folder holds no transcripts.", "warning")
+        for entry in entries:
+            yield from self.visit(entry, named=False)

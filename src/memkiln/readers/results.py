@@ -1,0 +1,69 @@
+"""What reading takes and gives."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from memkiln.schemas.transcript import Session
+
+# "hi" and "good morning" open many conversations, so an id is drawn from more than that.
+_TELLING_LENGTH = 14
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """A file, or standard input if it has no path."""
+
+    name: str
+    path: Path | None
+    size: int = 0
+    modified_ns: int = 0
+    # Named by the user, rather than found in a folder, so it has to be a transcript.
+    named: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A cause and a remedy. It is logged before redaction, so it never quotes a transcript."""
+
+    file: str
+    line: int | None
+    message: str
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        return f"{self.file}{'' if self.line is None else f', line {self.line}'}: {self.message}"
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A session as its file gives it, and the id to store it under."""
+
+    session: Session
+    session_id: str
+    format: str
+
+    def spare_ids(self) -> Iterator[str]:
+        """The ids to try in turn if a different conversation holds `session_id`. None if the id is its own."""
+        if self.session.session_id is None:
+            ids = derived_ids(self.session)
+            if self.session_id in ids:
+                yield from ids
+
+
+def derived_ids(session: Session) -> Iterator[str]:
+    """Ids from ever longer openings of a session, so that none changes when it grows or moves.
+
+    The first covers its time and its turns up to the user's first words beyond a greeting; the last, all of it.
+    """
+    opening = hashlib.sha256(repr(session.started_at and session.started_at.timestamp()).encode())
+    telling = False
+    for message in session.messages:
+        opening.update(repr((message.role, message.name, message.content)).encode())
+        telling = telling or (message.role == "user" and len(message.content.encode()) >= _TELLING_LENGTH)
+        if telling:
+            yield opening.hexdigest()[:16]
+    if not telling:
+        yield opening.hexdigest()[:16]
