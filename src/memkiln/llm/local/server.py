@@ -1,0 +1,74 @@
+"""Serves a GGUF file on loopback for as long as a run needs it."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from memkiln.errors import ModelUnavailable
+from memkiln.llm.local.weights import gguf_file
+from memkiln.settings import Settings
+
+# The starter profile reads a sentence at a time; the full one reads windows.
+_CONTEXT_TOKENS = {"starter": 4096, "full": 8192}
+_SILENT = -1
+
+
+@dataclass(frozen=True)
+class LocalServer:
+    base_url: str
+    api_key: str = field(repr=False)
+    model: str
+
+
+@contextmanager
+def serve(settings: Settings, notify: Callable[[str], None]) -> Iterator[LocalServer]:
+    """Fetches and converts `settings.local_model` if need be, then answers one request at a time."""
+    path = gguf_file(settings.local_model, settings.cache_dir, notify)
+    notify(
+        f"No model is named, so {settings.local_model} runs on this machine. It is a starter model: slow, and it "
+        "misses things. For better memories set MEMKILN_MODEL, with OPENAI_API_KEY for OpenAI, or with "
+        "OPENAI_BASE_URL for Ollama (http://localhost:11434/v1) or vLLM (http://localhost:8000/v1)."
+    )
+    key = secrets.token_urlsafe(24)
+    server = _start(path, key, settings)
+    try:
+        yield LocalServer(f"{server.listening_address}/v1", key, settings.local_model)
+    finally:
+        # The bindings have no close(): dropping the last reference stops the server and frees the weights.
+        del server
+
+
+def _start(path: Path, key: str, settings: Settings) -> Any:
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = str(path)
+    params.hostnames = ["127.0.0.1"]
+    params.api_keys = [key]
+    params.ui = False
+    params.endpoint_slots = False
+    params.verbosity = _SILENT
+    params.n_ctx = _CONTEXT_TOKENS[settings.model_profile]
+    params.n_parallel = 1
+    params.n_threads_http = 2
+    # The one slot keeps the shared prefix. Copies of earlier prompts would only hold users' text in memory.
+    params.cache_ram_mib = 0
+    params.cache_idle_slots = False
+    params.fit_params = False
+    params.warmup = False
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings.local_threads or _usable_cores()
+    try:
+        return xllamacpp.Server(params)
+    except RuntimeError:
+        raise ModelUnavailable(
+            f"llama.cpp cannot load {path}: it is damaged, of an unknown architecture, or too large for the memory. "
+            "Delete it to fetch it again, or set MEMKILN_LOCAL_MODEL to another."
+        ) from None
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
