@@ -1,0 +1,13 @@
+"""The extractor that suits the model."""
+
+from memkiln.extractors.full import FullExtractor
+from memkiln.extractors.interface import Extractor
+from memkiln.settings import Settings
+
+
+def extractor_for(settings: Settings) -> Extractor:
+    if settings.model_profile == "starter":
+        from memkiln.extractors.starter import StarterExtractor
+
+        return StarterExtractor(settings)
+    return FullExtractor(settings)

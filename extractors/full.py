@@ -1,0 +1,83 @@
+"""Extraction for strong models: one call reads a window of a session and labels all that it finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from pydantic import JsonValue, ValidationError
+
+from memkiln.extractors import windows
+from memkiln.extractors.grounding import ground
+from memkiln.extractors.interface import Candidate, Grounded, Piece
+from memkiln.extractors.memory_types import extraction_schema, load_types
+from memkiln.llm.jobs import InvalidReply, Prompt
+from memkiln.llm.schema import parse_reply
+from memkiln.prompts import Template
+from memkiln.schemas.basics import digest
+from memkiln.schemas.reply import Extraction, Statement
+from memkiln.schemas.topics import Topic
+from memkiln.schemas.transcript import StoredSession
+from memkiln.settings import Settings
+from memkiln.text import estimate_tokens
+
+TASK = "extract"
+# The floor leaves room for a model's reasoning. A reply that is still cut off splits its job.
+_FEWEST_OUTPUT_TOKENS = 3000
+_MOST_OUTPUT_TOKENS = 8192
+
+
+class FullExtractor:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._types = load_types(settings.memory_types)
+        self._template = Template(TASK, settings.prompts_dir)
+        # An excluded topic is listed too: code can drop only what the model labels with it.
+        topics = dict.fromkeys(settings.excluded_topics, Topic()) | settings.catalogue.topics
+        self._system = self._template.block("system", topics=topics, memory_types=self._types)
+        self._schema = extraction_schema(self._types)
+        self.prompt_version = digest(self._template.version, self._system, self._schema, length=8)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Settings]]:
+        return type(self), (self.settings,)
+
+    def jobs(self, session: StoredSession, turns: Sequence[int]) -> list["WindowJob"]:
+        found = windows.windows(session, turns, self.settings.window_chars)
+        return [WindowJob(self, session, pieces) for pieces in found]
+
+    def prompt(self, session: StoredSession, pieces: Sequence[Piece]) -> Prompt:
+        limit = self.settings.window_chars
+        turns = windows.new_lines(session, pieces, limit)
+        user = self._template.block("user", context=windows.context_lines(session, pieces[0], limit), turns=turns)
+        output_tokens = min(_FEWEST_OUTPUT_TOKENS + 2 * estimate_tokens(turns), _MOST_OUTPUT_TOKENS)
+        return Prompt(TASK, session.user_id, (("system", self._system), ("user", user)), self._schema, output_tokens)
+
+    def candidate(self, statement: Statement) -> Candidate:
+        data: dict[str, JsonValue] = statement.procedure.model_dump() if statement.procedure else {}
+        for own in self._types:
+            if (fields := (statement.model_extra or {}).get(own.name)) is not None:
+                try:
+                    data[own.name] = own.model.model_validate(fields).model_dump(mode="json")
+                except ValidationError as error:
+                    faults = ", ".join(sorted({fault["type"] for fault in error.errors()}))
+                    raise InvalidReply(f"a `{own.name}` is not valid ({faults}); correct it or give null") from None
+        labels = {name: getattr(statement, name) for name in Statement.model_fields if name != "procedure"}
+        return Candidate(**labels | {"entities": tuple(statement.entities), "data": data})
+
+
+@dataclass(frozen=True, eq=False)
+class WindowJob:
+    extractor: FullExtractor
+    session: StoredSession
+    pieces: tuple[Piece, ...]
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        return self.extractor.prompt(self.session, self.pieces)
+
+    def parse(self, reply: str) -> Grounded:
+        candidates = map(self.extractor.candidate, parse_reply(Extraction, reply).memories)
+        return ground(self.session, candidates, self.extractor.settings, self.pieces)
+
+    def split(self) -> list[Self]:
+        return [replace(self, pieces=half) for half in windows.halves(self.session, self.pieces)]

@@ -1,0 +1,121 @@
+"""Turns what a model reported into observations and rejections, with no model call."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from memkiln.extractors.grounding import labels
+from memkiln.extractors.grounding.spans import locate
+from memkiln.extractors.grounding.support import Refused, supported
+from memkiln.extractors.grounding.timing import Timing, timing
+from memkiln.extractors.interface import Candidate, Grounded, Piece
+from memkiln.extractors.windows import is_speech, is_tool_call
+from memkiln.privacy.poisoning import quarantine_reason
+from memkiln.schemas import forms
+from memkiln.schemas.basics import Record, digest
+from memkiln.schemas.observation import Observation, Rejection
+from memkiln.schemas.transcript import StoredSession
+from memkiln.settings import Settings
+
+__all__ = ["ground"]
+
+
+def ground(
+    session: StoredSession, candidates: Iterable[Candidate], settings: Settings, pieces: Sequence[Piece] | None = None
+) -> Grounded:
+    """`pieces` is the text that the model was asked about, by default all. What it reports from context is dropped."""
+    messages = session.messages
+    if pieces is None:
+        pieces = [Piece(turn, 0, len(m.content)) for turn, m in enumerate(messages) if is_speech(m) or is_tool_call(m)]
+    catalogue = settings.catalogue
+    observations: dict[str, Observation] = {}
+    rejections: list[Rejection] = []
+    for reported in candidates:
+        span = locate(session, reported.turn, reported.quote, pieces)
+        if span and is_speech(messages[span.turn]) and not _is_within(span, pieces):
+            continue
+        candidate = labels.normalised(reported, catalogue)
+        if span:
+            candidate = replace(candidate, turn=span.turn, quote=messages[span.turn].content[span.start : span.end])
+        try:
+            if any(labels.is_excluded(each, settings.excluded_topics, catalogue) for each in (reported, candidate)):
+                candidate = replace(candidate, content="", quote="")
+                raise Refused("excluded topic")
+            if span is None:
+                raise Refused("quote not found")
+            observation = _observation(session, supported(session, candidate, span, catalogue), span, settings)
+            observations[observation.id] = observation
+        except Refused as refusal:
+            rejections.append(_rejection(session, candidate, refusal))
+    return Grounded(list(observations.values()), list(dict.fromkeys(rejections)))
+
+
+def _is_within(span: Piece, pieces: Sequence[Piece]) -> bool:
+    return any(piece.turn == span.turn and piece.start < span.end <= piece.end for piece in pieces)
+
+
+def _rejection(session: StoredSession, candidate: Candidate, refusal: Refused) -> Rejection:
+    return Rejection(
+        user_id=session.user_id,
+        session_id=session.session_id,
+        turn=candidate.turn if 0 <= candidate.turn < len(session.messages) else None,
+        reason=refusal.reason,
+        detail=refusal.detail,
+        content=candidate.content,
+        quote=candidate.quote,
+    )
+
+
+def _observation(session: StoredSession, candidate: Candidate, span: Piece, settings: Settings) -> Observation:
+    message = session.messages[span.turn]
+    time = timing(session, candidate, settings)
+    own_types = {name: fields for name, fields in candidate.data.items() if name not in forms.Procedure.model_fields}
+    form = _form(candidate, time)
+    # A procedure's steps reach agents as its content does.
+    wordings = [candidate.content, *(form.steps if isinstance(form, forms.Procedure) else ())]
+    reasons = (
+        quarantine_reason(text, candidate.quote, message.content, span.start, kind=candidate.kind)
+        for text in dict.fromkeys(wordings)
+    )
+    data: dict[str, JsonValue] = form.model_dump() | own_types
+    place = (session.user_id, session.session_id, span, candidate.quote)
+    statement = (candidate.content, candidate.kind, candidate.topic, candidate.subject, candidate.attribute)
+    return Observation(
+        id=digest(place, statement, candidate.value, time.tense, candidate.forget),
+        user_id=session.user_id,
+        origin="user" if message.role == "user" else "assistant",
+        said_at=session.said_at(span.turn),
+        session_id=session.session_id,
+        turn=span.turn,
+        turn_digest=session.turn_digest(span.turn),
+        start=span.start,
+        quote=candidate.quote,
+        speaker=None if message.role == "tool" else message.name,
+        namespace=session.namespace if candidate.kind in ("procedural", "working") else None,
+        content=candidate.content,
+        kind=candidate.kind,
+        topic=candidate.topic,
+        subject=candidate.subject,
+        attribute=candidate.attribute,
+        value=candidate.value,
+        entities=candidate.entities,
+        data=data,
+        tense=time.tense,
+        occurred_at=time.start,
+        occurred_precision=time.precision,
+        forget=candidate.forget,
+        quarantine=None if candidate.forget else next(filter(None, reasons), None),
+    )
+
+
+def _form(candidate: Candidate, time: Timing) -> Record:
+    if candidate.kind == "episodic":
+        return forms.Event(event=candidate.value, when=time.phrase, involves=list(candidate.entities))
+    if candidate.kind == "procedural":
+        procedure = forms.Procedure.model_validate(candidate.data)
+        return forms.Procedure(trigger=procedure.trigger, steps=procedure.steps or [candidate.content])
+    if candidate.kind == "working":
+        due = time.start.date().isoformat() if time.start and time.tense != "past" else None
+        return forms.Task(task=candidate.value, status="done" if time.tense == "past" else "open", due=due)
+    return forms.Fact(attribute=candidate.attribute, value=candidate.value)

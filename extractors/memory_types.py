@@ -1,0 +1,45 @@
+"""An operator's own pydantic memory types. Each is one more field that a statement may fill."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, PydanticUserError, create_model
+from pydantic.alias_generators import to_snake
+
+from memkiln import plugins
+from memkiln.errors import UsageError
+from memkiln.llm.schema import reply_schema
+from memkiln.schemas.reply import Extraction, Statement
+
+
+@dataclass(frozen=True)
+class MemoryType:
+    name: str
+    description: str
+    model: type[BaseModel]
+
+
+def load_types(references: Sequence[str]) -> list[MemoryType]:
+    types: list[MemoryType] = []
+    for reference in references:
+        model = plugins.load(reference)
+        if not (isinstance(model, type) and issubclass(model, BaseModel)):
+            raise UsageError(f"The memory type {reference!r} is not a pydantic model. Derive it from BaseModel.")
+        name = to_snake(model.__name__)
+        if name in Statement.model_fields or hasattr(Statement, name) or any(name == known.name for known in types):
+            raise UsageError(f"The name of the memory type {reference!r} is taken. Rename the class.")
+        types.append(MemoryType(name, " ".join(inspect.cleandoc(model.__doc__ or name).split()), model))
+    return types
+
+
+def extraction_schema(types: Sequence[MemoryType]) -> dict[str, Any]:
+    if not types:
+        return reply_schema(Extraction)
+    fields: dict[str, Any] = {own.name: (own.model | None, None) for own in types}
+    statement = create_model("Statement", __base__=Statement, **fields)
+    try:
+        return reply_schema(create_model("Extraction", memories=(list[statement], ...)))  # type: ignore[valid-type]
+    except (RecursionError, PydanticUserError):
+        raise UsageError("A memory type has no plain JSON form. Use plain fields, and no recursion.") from None
