@@ -1,0 +1,1 @@
+"""Turns text into vectors, and remembers the ones that were paid for."""

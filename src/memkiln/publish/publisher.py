@@ -1,0 +1,157 @@
+"""The one writer of the published tables."""
+
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from memkiln.embedding.batches import Progress, embed_all
+from memkiln.embedding.cache import VectorCache
+from memkiln.embedding.embedder import configured_embedder
+from memkiln.embedding.space import VectorSpace
+from memkiln.publish import upkeep
+from memkiln.publish.rows import Row, rows_in, to_arrow
+from memkiln.recall.tables import TABLES, Tables, recorded_space, rows_of, schema
+from memkiln.schemas.publication import Snapshot
+from memkiln.settings import Settings
+
+
+class Publisher:
+    """The caller makes sure that only one is at work on a home."""
+
+    def __init__(self, settings: Settings, *, executor: Executor | None = None) -> None:
+        self._settings = settings
+        self._executor = executor
+        self._tables = Tables(settings)
+        self._cache = VectorCache(settings.paths.embeddings)
+        self._embedder = configured_embedder(settings)
+
+    def publish(self, snapshots: Sequence[Snapshot], now: datetime, on_progress: Progress | None = None) -> int:
+        """Makes these owners' rows equal to their snapshots. Returns how many rows were added or removed."""
+        owners = [snapshot.user_id for snapshot in snapshots]
+        new: dict[str, dict[str, Row]] = {name: {} for name in TABLES}
+        for snapshot in snapshots:
+            for row in rows_in(snapshot, now):
+                new[row.table][row.digest()] = row
+
+        with self._tables.explaining_failures():
+            tables = self._open()
+            layouts = {name: table.schema for name, table in tables.items()}
+            spaces = [recorded_space(layout) for layout in layouts.values()]
+            for space in spaces:
+                space.check_model(self._embedder.model)
+            stale = {
+                name: [key for key in _digests(table, owners) if new[name].pop(key, None) is None]
+                for name, table in tables.items()
+            }
+
+        space = spaces[0] if spaces else VectorSpace.of(self._embedder)
+        vectors = embed_all(
+            {(row.memory.user_id, row.text) for rows in new.values() for row in rows.values()},
+            self._embedder,
+            self._cache,
+            concurrency=self._settings.concurrency,
+            executor=self._executor,
+            on_progress=on_progress,
+        )
+        for dimensions in set(map(len, vectors.values())):
+            space.check_dimensions(dimensions)
+
+        # History goes first, so that a memory on its way there is never missing from both tables.
+        for name in reversed(TABLES):
+            layout = layouts.get(name) or schema(name, space)
+            own = [vectors[row.memory.user_id, row.text] for row in new[name].values()]
+            added = to_arrow(new[name], own, layout) if own else layout.empty_table()
+            with self._tables.explaining_failures():
+                if name in tables:
+                    _commit(tables[name], added, stale[name])
+                else:
+                    self._create(name, added)
+        return sum(map(len, new.values())) + sum(map(len, stale.values()))
+
+    def finish(self) -> None:
+        """Call after the last `publish` of a run."""
+        with self._tables.explaining_failures():
+            for table in self._open().values():
+                upkeep.tend(table)
+
+    def is_missing(self) -> bool:
+        """A table is gone, so every owner has to be published again."""
+        return len(self._tables.names()) < len(TABLES)
+
+    def reset(self) -> None:
+        """Drops the tables, sound or not. Cached embeddings stay."""
+        with self._tables.explaining_failures():
+            if folder := self._tables.folder:
+                for path in filter(lambda path: path.exists(), (folder / f"{name}.lance" for name in TABLES)):
+                    shutil.rmtree(path)
+            else:
+                for name in self._tables.names():
+                    self._tables.database.drop_table(name)
+        self._tables.reconnect()
+        self._cache.discard_if_damaged()
+
+    def withdraw(self, user_id: str) -> None:
+        """Deletes an owner's rows. It needs no embedder."""
+        with self._tables.explaining_failures():
+            for table in self._open().values():
+                _commit(table, table.schema.empty_table(), _digests(table, [user_id]))
+
+    def scrub(self, snapshots: Sequence[Snapshot]) -> None:
+        """Removes from the disk every deleted row, and the cached vectors that these snapshots do not need."""
+        now = datetime.now(UTC)
+        self._cache.discard_if_damaged()
+        self._cache.keep_only({each.user_id: [row.text for row in rows_in(each, now)] for each in snapshots})
+        with self._tables.explaining_failures():
+            tables = self._open()
+            for name in TABLES:
+                if name in tables:
+                    upkeep.remove_deleted_bytes(tables[name])
+                else:
+                    self._drop_remains(name)
+
+    def count(self, user_id: str, session_id: str | None = None) -> int:
+        """The rows of this user, or those of them that cite this session."""
+        with self._tables.explaining_failures():
+            found = [rows_of(table, [user_id], ["sources"])["sources"] for table in self._open().values()]
+        return sum(
+            session_id is None or any(source["session_id"] == session_id for source in sources)
+            for column in found
+            for sources in column.to_pylist()
+        )
+
+    def _open(self) -> dict[str, Any]:
+        self._tables.reconnect()
+        return {name: self._tables.database.open_table(name) for name in self._tables.names()}
+
+    def _create(self, name: str, rows: pa.Table) -> None:
+        if self._tables.folder:
+            self._settings.paths.create()
+            self._tables.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._drop_remains(name)
+        self._tables.database.create_table(name, rows if len(rows) else None, schema=rows.schema)
+
+    def _drop_remains(self, name: str) -> None:
+        """A writer that was killed before a table's first commit leaves data files that no version names."""
+        if (folder := self._tables.folder) and (path := folder / f"{name}.lance").exists():
+            shutil.rmtree(path)
+
+
+def _digests(table: Any, owners: list[str]) -> list[str]:
+    return rows_of(table, owners, ["digest"])["digest"].to_pylist() if owners else []
+
+
+def _commit(table: Any, added: pa.Table, stale: list[str]) -> None:
+    """One version, or none. Rows are deleted by digest, because LanceDB writes the predicate to its files."""
+    from lancedb.expr import col
+
+    if len(added) and stale:
+        merge = table.merge_insert("digest").when_not_matched_insert_all()
+        merge.when_not_matched_by_source_delete(col("digest").isin(stale)).execute(added)
+    elif len(added):
+        table.add(added)
+    elif stale:
+        table.delete(col("digest").isin(stale))

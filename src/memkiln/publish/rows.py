@@ -1,0 +1,127 @@
+"""From a snapshot to the rows of each table."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from memkiln.embedding.embedder import Vectors
+from memkiln.recall.tables import HISTORY, MEMORIES, PASSAGES, PLAYBOOKS, SUMMARIES
+from memkiln.recall.terms import terms
+from memkiln.schemas.basics import USER, digest, period_end
+from memkiln.schemas.memory import Memory, Source
+from memkiln.schemas.publication import APP_OWNER, Passage, Snapshot
+from memkiln.schemas.topics import OTHER
+
+_LONGEST_PASSAGE = 1000
+_BREAKS = (re.compile(r"[.!?]\s+|[。！？\n]"), re.compile(r"\s+"))
+# The latest quotes are searched too. All of them would bury a memory that was often repeated.
+_QUOTES_SEARCHED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    table: str
+    memory: Memory
+    # What is embedded.
+    text: str
+    outdated: bool = False
+
+    def digest(self) -> str:
+        """Changes with anything that the row shows."""
+        return hashlib.blake2b(f"{self.outdated}{self.memory.model_dump_json()}".encode(), digest_size=12).hexdigest()
+
+
+def rows_in(snapshot: Snapshot, now: datetime) -> Iterator[Row]:
+    for memory in snapshot.memories:
+        if memory.user_id != snapshot.user_id:
+            raise AssertionError("a snapshot holds another owner's memory")
+        if table := _table_for(memory, now):
+            yield Row(table, memory, memory.content)
+    for passage in snapshot.passages:
+        if passage.user_id != snapshot.user_id:
+            raise AssertionError("a snapshot holds another owner's passage")
+        for number, piece in enumerate(_pieces(passage.content)):
+            text = f"{passage.speaker}: {piece}" if passage.speaker else piece
+            yield Row(PASSAGES, _as_memory(passage, number, piece), text, passage.outdated)
+
+
+def to_arrow(rows: dict[str, Row], vectors: Sequence[Vectors], schema: pa.Schema) -> pa.Table:
+    """`rows` are keyed by their digests."""
+    *columns, vector = schema
+    records = pa.Table.from_pylist([_record(key, row) for key, row in rows.items()], pa.schema(columns))
+    matrix = pa.FixedSizeListArray.from_arrays(pa.array(np.concatenate(vectors)), type=vector.type)
+    return pa.Table.from_arrays([*records.columns, matrix], schema=schema)
+
+
+def _table_for(memory: Memory, now: datetime) -> str | None:
+    if memory.scope == "user" and memory.user_id != APP_OWNER:
+        return MEMORIES if memory.is_current(now) else HISTORY
+    if not memory.is_current(now):
+        return None
+    return SUMMARIES if memory.scope == "session" else PLAYBOOKS
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """A long turn is cut between sentences, so that each part can be found, and fits a prompt."""
+    start = 0
+    while start < len(text):
+        end = start + _LONGEST_PASSAGE
+        if end < len(text):
+            breaks = (
+                [found.end() for found in mark.finditer(text, end - _LONGEST_PASSAGE // 2, end)] for mark in _BREAKS
+            )
+            end = next(filter(None, breaks), [end])[-1]
+        if piece := text[start:end].strip():
+            yield piece
+        start = end
+
+
+def _as_memory(passage: Passage, number: int, piece: str) -> Memory:
+    source = Source(
+        session_id=passage.session_id, turn=passage.turn, quote=piece, said_at=passage.said_at, origin="user"
+    )
+    return Memory(
+        id=digest("passage", passage.user_id, passage.session_id, passage.turn, number),
+        user_id=passage.user_id,
+        namespace=passage.namespace,
+        kind="episodic",
+        topic=OTHER,
+        subject=passage.speaker or USER,
+        content=piece,
+        data={},
+        entities=[],
+        confidence=1,
+        valid_from=passage.said_at,
+        sources=[source],
+    )
+
+
+def _record(key: str, row: Row) -> dict[str, Any]:
+    memory = row.memory
+    start, precision = memory.occurred_at, memory.occurred_precision
+    return vars(memory) | {
+        "data": json.dumps(memory.data, ensure_ascii=False),
+        "occurred_until": period_end(start, precision or "second") if start and start.year < 9999 else start,
+        "sources": [vars(source) for source in memory.sources],
+        "outdated": row.outdated,
+        "terms": terms(_searched_text(row)),
+        "digest": key,
+    }
+
+
+def _searched_text(row: Row) -> str:
+    if row.table == PASSAGES:
+        return row.text
+    memory = row.memory
+    labels = [memory.data.get(label) for label in ("attribute", "trigger")]
+    quotes = dict.fromkeys(source.quote for source in memory.sources[-_QUOTES_SEARCHED:])
+    unnamed = [name for name in (memory.subject, *memory.entities) if name not in memory.content]
+    topic = [] if memory.topic == OTHER else [memory.topic]
+    return " ".join([memory.content, *quotes, *unnamed, *topic, *(label for label in labels if isinstance(label, str))])

@@ -1,0 +1,1 @@
+"""The read side. It knows the published tables, and nothing of the ledger."""

@@ -1,0 +1,127 @@
+"""The published tables: their names, their columns and where they live. docs/recall.md describes them."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from memkiln.embedding.space import VectorSpace
+from memkiln.errors import MemkilnError
+from memkiln.settings import Settings
+
+if TYPE_CHECKING:
+    from lancedb import DBConnection
+
+MEMORIES = "memories"
+HISTORY = "history"
+PASSAGES = "passages"
+SUMMARIES = "summaries"
+PLAYBOOKS = "playbooks"
+TABLES = (MEMORIES, HISTORY, PASSAGES, SUMMARIES, PLAYBOOKS)
+
+# Raise it when the columns change, or the way that `terms` or the embedded text are made.
+_FORMAT = b"1"
+_BIRTH = b"memkiln.table_id"
+_TIME = pa.timestamp("us", "UTC")
+_TEXT = pa.string()
+_SOURCE = pa.struct({"session_id": _TEXT, "turn": pa.int64(), "quote": _TEXT, "said_at": _TIME, "origin": _TEXT})
+_MEMORY_COLUMNS = {
+    **dict.fromkeys(("id", "user_id", "scope", "namespace", "kind", "topic", "subject", "content"), _TEXT),
+    "tense": _TEXT,
+    "data": _TEXT,
+    "entities": pa.list_(_TEXT),
+    "confidence": pa.float64(),
+    "occurred_at": _TIME,
+    "occurred_precision": _TEXT,
+    **dict.fromkeys(("occurred_until", "valid_from", "valid_to", "expires_at"), _TIME),
+    "sources": pa.list_(_SOURCE),
+}
+_CACHE_BYTES = 64 * 2**20
+
+
+def schema(name: str, space: VectorSpace) -> pa.Schema:
+    """A passage has the columns of a memory, so that one reader serves every table."""
+    columns = _MEMORY_COLUMNS | ({"outdated": pa.bool_()} if name == PASSAGES else {})
+    columns |= {"terms": pa.list_(pa.uint32()), "digest": _TEXT, "vector": pa.list_(pa.float32(), space.dimensions)}
+    metadata = {b"memkiln.format": _FORMAT, b"memkiln.embedder": space.model_dump_json(), _BIRTH: uuid.uuid4().hex}
+    return pa.schema(columns, metadata=metadata)
+
+
+def edition(table: Any) -> tuple[int, bytes | None]:
+    """Changes with every commit. The version alone starts again when a table is made anew."""
+    return table.version, (table.schema.metadata or {}).get(_BIRTH)
+
+
+def recorded_space(table_schema: pa.Schema) -> VectorSpace:
+    metadata = table_schema.metadata or {}
+    if metadata.get(b"memkiln.format") != _FORMAT:
+        raise MemkilnError(
+            "The published tables were not written in the format of this version of memkiln. "
+            "Use one version for the pipeline and the agents, and run `memkiln rebuild`."
+        )
+    return VectorSpace.model_validate_json(metadata[b"memkiln.embedder"])
+
+
+class Tables:
+    """A folder or a bucket of tables. LanceDB takes seconds to import, so that waits until a table is needed."""
+
+    def __init__(self, settings: Settings) -> None:
+        uri = settings.publish_uri or str(settings.paths.lancedb)
+        self.folder = None if "://" in uri else Path(uri).expanduser().absolute()
+        self.uri = str(self.folder or uri)
+
+    @cached_property
+    def database(self) -> "DBConnection":
+        import lancedb
+
+        session = lancedb.Session(index_cache_size_bytes=_CACHE_BYTES, metadata_cache_size_bytes=_CACHE_BYTES)
+        return lancedb.connect(self.uri, read_consistency_interval=timedelta(0), session=session)
+
+    def reconnect(self) -> None:
+        """Forgets what LanceDB has cached, which is wrong once a table was dropped and made again."""
+        self.__dict__.pop("database", None)
+
+    def names(self) -> list[str]:
+        """The tables that exist."""
+        if self.folder:
+            return [name for name in TABLES if any((self.folder / f"{name}.lance" / "_versions").glob("*.manifest"))]
+        with self.explaining_failures():
+            listed = self.database.list_tables().tables
+        return [name for name in TABLES if name in listed]
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        """LanceDB's own message can quote a row, so only its kind is passed on."""
+        try:
+            yield
+        except (OSError, RuntimeError, ValueError, pa.ArrowException) as error:
+            if isinstance(error, MemkilnError):
+                raise
+            check = "the disk space and permissions" if self.folder else "the bucket and the AWS_* variables"
+            raise StorageFailure(
+                f"The published tables at {self.uri} cannot be used ({_cause(error)}). "
+                f"Check {check}. If the tables are damaged, `memkiln rebuild` restores them."
+            ) from None
+
+
+class StorageFailure(MemkilnError):
+    """LanceDB could not read or write."""
+
+
+def _cause(error: Exception) -> str:
+    known = ("no space left", "permission denied", "access denied", "forbidden", "credential", "nosuchbucket")
+    known += ("error sending request", "timed out", "not found", "conflict", "corrupt")
+    return next((cause for cause in known if cause in str(error).lower()), type(error).__name__)
+
+
+def rows_of(table: Any, owners: list[str], columns: list[str] | None = None) -> pa.Table:
+    """Every read starts here, with a typed filter on the owner."""
+    from lancedb.expr import col
+
+    query = table.search().where(col("user_id").isin(owners)).limit(None)
+    return (query.select(columns) if columns else query).to_arrow()

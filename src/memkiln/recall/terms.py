@@ -1,0 +1,30 @@
+"""Keywords, as the numbers that the tables store, so that a reader has no text to split."""
+
+import re
+import zlib
+from functools import lru_cache
+
+from memkiln.text import plain, whole_stem
+
+_UNSPACED_RUN = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af]{2,}")
+_IDEOGRAPH = re.compile("[\u3400-\u9fff\uf900-\ufaff]")
+
+
+def terms(text: str) -> list[int]:
+    """Stems without filler words. Scripts without spaces give each ideograph, and each pair of characters."""
+    found = [term for piece in text.split() for term in _terms_of_piece(piece)]
+    if not text.isascii():
+        for run in _UNSPACED_RUN.findall(text):
+            pairs = (run[at : at + 2] for at in range(len(run) - 1))
+            found += [_number(pair) for pair in pairs if any(map(whole_stem, pair))]
+    return found
+
+
+@lru_cache(maxsize=65536)
+def _terms_of_piece(piece: str) -> tuple[int, ...]:
+    words = (word for word in plain(piece).split() if _IDEOGRAPH.match(word) or not _UNSPACED_RUN.match(word * 2))
+    return tuple(map(_number, filter(None, map(whole_stem, words))))
+
+
+def _number(term: str) -> int:
+    return zlib.crc32(term.encode())
