@@ -65,14 +65,15 @@ class ScriptedServer(ThreadingHTTPServer):
         text = json.dumps(self._answer(request), ensure_ascii=False)
         text = SPOILERS[fault](text) if fault else text
         prompt_tokens = sum(len(message["content"]) // 4 + 4 for message in request["messages"])
-        return 200, completion(text, "length" if fault == "cut" else "stop", prompt_tokens)
+        room = 4 * (request.get("max_tokens") or request.get("max_completion_tokens") or len(text)) - 1
+        return 200, completion(text[:room], "length" if fault == "cut" or len(text) > room else "stop", prompt_tokens)
 
     def _answer(self, request):
         task = request.get("response_format", {}).get("json_schema", {}).get("name")
         messages = []
         for message in request["messages"]:
             content = FEEDBACK.sub("", message["content"])
-            if not task and (found := SCHEMA_IN_PROMPT.search(content)):
+            if found := SCHEMA_IN_PROMPT.search(content):
                 task, content = found[1], content[: found.start()]
             messages.append(message | {"content": content})
         answer = self.tasks.get(task) or importlib.import_module(f"tests.scripted_model.{task}").answer

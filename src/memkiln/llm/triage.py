@@ -1,0 +1,153 @@
+"""What becomes of a job after a reply. Live, batch and offline replies all come through here."""
+
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from memkiln.errors import ModelUnavailable
+from memkiln.llm.jobs import InvalidReply, Job
+from memkiln.llm.reply import Kind, Reply
+from memkiln.llm.request import SMALLEST_LIMIT, THINKING_ROOM, Dialect, Terms, Tries
+
+MAX_UNUSABLE = 5
+MAX_FAULTS = 8
+# Time-outs are slow and may be billed, so fewer are borne.
+FAULT_WEIGHTS = {Kind.SERVER_FAULT: 1, Kind.DROPPED: 1, Kind.TIMEOUT: 3}
+
+_MAX_REFUSALS = 2
+_MAX_DIALECTS = 12
+_MAX_ROOM = 4
+_MAX_THINKING_ROOM = 32_768
+_HOPELESS_AFTER = 50
+
+_CAUSES = {
+    Kind.BAD_KEY: "{host} refused the API key{label}. Set OPENAI_API_KEY to a key that may use {model}.",
+    Kind.UNKNOWN_MODEL: "{host} has no model named {model}{label}. Check MEMKILN_MODEL, and that OPENAI_BASE_URL is "
+    "the API's root, which usually ends in /v1.",
+    Kind.NO_QUOTA: "The account at {host} has no quota left{label}. Add credit or raise its limit, then run again.",
+    Kind.UNREACHABLE: "Could not connect to {host}. Start the server or correct OPENAI_BASE_URL, then run again.",
+    Kind.RATE_LIMITED: "{host} keeps limiting the rate{label}. Run again later, or set requests_per_minute.",
+    Kind.SERVER_FAULT: "{host} keeps failing{label}. Run again when it is well.",
+    Kind.DROPPED: "Requests to {host} keep getting lost{label}. Check the network and the server, then run again.",
+    Kind.TIMEOUT: "{host} keeps timing out. Raise timeout_seconds, or lower concurrency or window_chars.",
+    Kind.REJECTED: "{host} rejected the request{label}. Its log may say why; check that {model} is a chat model.",
+    Kind.REFUSED: "{model} refused to answer, or its content filter did{label}. Try another model.",
+    Kind.TOO_LONG: "The prompt is too long for {model} and cannot be divided. Give the model a larger context.",
+    Kind.CUT_OFF: "The reply of {model} was cut off, even with more room. Try a model that can write more.",
+}
+
+
+@dataclass(frozen=True)
+class Done:
+    value: Any
+
+
+@dataclass(frozen=True)
+class Again:
+    tries: Tries
+
+
+@dataclass(frozen=True)
+class Split:
+    parts: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+Verdict = Done | Again | Split | Failed
+
+
+class Triage:
+    """Also learns the server's dialect, and notices a model that is of no use. Not thread-safe."""
+
+    def __init__(self, model: str, host: str, max_unusable: int = MAX_UNUSABLE) -> None:
+        self.dialect = Dialect.expected_of(model)
+        self._model, self._host, self._max_unusable = model, host, max_unusable
+        self._has_worked = False
+        # Different jobs in a row whose first reply was of no use, so that one bad job cannot condemn the model.
+        self._useless = 0
+
+    def decide(self, job: Job, tries: Tries, terms: Terms, reply: Reply) -> Verdict:
+        """Raises `ModelUnavailable` if no request can succeed."""
+        match reply.kind:
+            case Kind.BAD_KEY | Kind.UNKNOWN_MODEL | Kind.NO_QUOTA:
+                raise ModelUnavailable(self.cause(reply))
+            case Kind.TEXT:
+                return self._parse(job, tries, reply)
+            case Kind.CUT_OFF:
+                return self._cut_off(job, tries, terms, reply)
+            case Kind.TOO_LONG:
+                return self._too_long(job, tries, terms, reply)
+            case Kind.REJECTED:
+                return self._rejected(tries, terms, reply)
+            case Kind.REFUSED:
+                return self._unusable(tries, self.cause(reply), _MAX_REFUSALS)
+        faults = tries.faults + FAULT_WEIGHTS.get(reply.kind, 0)
+        return Again(replace(tries, faults=faults)) if faults < MAX_FAULTS else Failed(self.cause(reply))
+
+    def cause(self, reply: Reply) -> str:
+        label = f" ({reply.label})" if reply.label else ""
+        return _CAUSES[reply.kind].format(host=self._host, model=self._model, label=label)
+
+    def check_usefulness(self) -> None:
+        if self._useless >= _HOPELESS_AFTER:
+            self._useless = 0
+            raise ModelUnavailable(
+                f"{_HOPELESS_AFTER} different requests in a row got no usable reply from {self._model} at "
+                f"{self._host}. Check that it is a chat model that can write JSON, or name another."
+            )
+
+    def _parse(self, job: Job, tries: Tries, reply: Reply) -> Verdict:
+        try:
+            if not reply.text:
+                raise InvalidReply("it was empty")
+            value = job.parse(reply.text)
+        except InvalidReply as invalid:
+            if not self._has_worked and (tries.unusable or self._useless >= 2):
+                # Some servers take a schema and ignore it.
+                self.dialect = replace(self.dialect, schema_in_prompt=True)
+            cause = f"{self._model} gave no usable reply: {invalid}. Run again, or try a stronger model."
+            return self._unusable(replace(tries, feedback=str(invalid)), cause, self._max_unusable)
+        except Exception as error:  # noqa: BLE001 - one odd reply must not stop the other jobs
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+            return self._unusable(tries, f"Reading the reply raised {place}. Please report this as a bug.", 1)
+        self._has_worked, self._useless = True, 0
+        return Done(value)
+
+    def _cut_off(self, job: Job, tries: Tries, terms: Terms, reply: Reply) -> Verdict:
+        if terms.limit < terms.wanted_limit:
+            return Again(tries)
+        thinking = reply.thinking_tokens if reply.text else terms.limit
+        if terms.dialect.thinking_room < min(thinking, _MAX_THINKING_ROOM):
+            room = min(max(2 * thinking, THINKING_ROOM, self.dialect.thinking_room), _MAX_THINKING_ROOM)
+            self.dialect = replace(self.dialect, thinking_room=room)
+            return Again(tries)
+        if parts := job.split():
+            return Split(parts)
+        return self._unusable(
+            replace(tries, room=min(tries.room * 2, _MAX_ROOM)), self.cause(reply), self._max_unusable
+        )
+
+    def _too_long(self, job: Job, tries: Tries, terms: Terms, reply: Reply) -> Verdict:
+        if parts := job.split():
+            return Split(parts)
+        # The room kept for the reply counts toward the context too.
+        chances = self._max_unusable if terms.limit >= 2 * SMALLEST_LIMIT else 1
+        return self._unusable(replace(tries, room=tries.room / 2), self.cause(reply), chances)
+
+    def _rejected(self, tries: Tries, terms: Terms, reply: Reply) -> Verdict:
+        if terms.dialect == self.dialect:
+            self.dialect = self.dialect.amended(reply.text, terms.limit)
+        if terms.dialect != self.dialect and tries.dialects < _MAX_DIALECTS:
+            return Again(replace(tries, dialects=tries.dialects + 1))
+        return self._unusable(tries, self.cause(reply), 1)
+
+    def _unusable(self, tries: Tries, cause: str, chances: int) -> Verdict:
+        self._useless += not tries.unusable
+        return Again(replace(tries, unusable=tries.unusable + 1)) if tries.unusable + 1 < chances else Failed(cause)
