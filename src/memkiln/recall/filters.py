@@ -1,0 +1,96 @@
+"""Which of an owner's rows a call may return."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import get_args
+
+from memkiln.errors import UsageError
+from memkiln.recall.graph import plain_name
+from memkiln.recall.index import Index, Mask
+from memkiln.recall.tables import HISTORY, MEMORIES, PASSAGES, PLAYBOOKS
+from memkiln.schemas.basics import Kind
+
+Time = datetime | date | str
+Names = str | Iterable[str]
+
+_KINDS = frozenset(get_args(Kind))
+_KEPT_IN_NAMESPACE = ("procedural", "working")
+
+
+@dataclass(frozen=True)
+class Filters:
+    namespace: str | None = None
+    kinds: frozenset[str] | None = None
+    topics: frozenset[str] | None = None
+    entity: str | None = None
+    session_id: str | None = None
+    as_of: datetime | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    passages: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := (self.kinds or frozenset()) - _KINDS:
+            raise UsageError(f"{min(unknown)!r} is not a kind. The kinds are {', '.join(sorted(_KINDS))}.")
+        if self.since and self.until and self.until < self.since:
+            raise UsageError("`until` is before `since`. Swap them.")
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return (MEMORIES, PLAYBOOKS, *[HISTORY] * bool(self.as_of), *[PASSAGES] * bool(self.passages))
+
+    def allowed(self, index: Index, now: datetime) -> Mask:
+        mask = index.valid_at(self.as_of) if self.as_of else index.unexpired_at(now)
+        kept_in = index.labels("kind").among(_KEPT_IN_NAMESPACE)
+        if self.namespace is not None:
+            # A turn may hold another project's instructions.
+            kept_in |= index.is_passage
+        mask &= ~kept_in | index.labels("namespace").among({None, self.namespace})
+        if self.kinds is not None:
+            mask &= index.labels("kind").among(self.kinds)
+        if self.topics is not None:
+            mask &= index.labels("topic").among(self.topics)
+        if self.entity is not None:
+            mask &= index.entities.among({plain_name(self.entity)})
+        if self.session_id is not None:
+            mask &= index.sessions.among({self.session_id})
+        if self.since or self.until:
+            since = self.since.timestamp() if self.since else -math.inf
+            mask &= index.within(since, self.until.timestamp() if self.until else math.inf)
+        return mask
+
+
+def as_names(value: Names | None) -> frozenset[str] | None:
+    if value is None:
+        return None
+    return frozenset([value] if isinstance(value, str) else map(str, value))
+
+
+def as_time(value: Time | None, name: str) -> datetime | None:
+    """UTC, unless it has an offset."""
+    if value is None:
+        return None
+    try:
+        if isinstance(value, str):
+            value = datetime.fromisoformat(value)
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"`{name}` is not a time. Give a datetime, a date, or text like 2025-07-01T09:00:00Z."
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def as_text(value: object, name: str) -> str:
+    """Half a surrogate pair, which a cut JSON string can leave, cannot be encoded."""
+    if not isinstance(value, str):
+        raise UsageError(f"`{name}` must be a string, not {type(value).__name__}.")
+    return value.encode(errors="replace").decode()
+
+
+def as_count(value: object, name: str) -> int:
+    if not isinstance(value, int) or value < 0:
+        raise UsageError(f"`{name}` must be a whole number, 0 or more.")
+    return value

@@ -1,0 +1,171 @@
+"""Scores an owner's rows for a question. The unit is one standard deviation of their cosines to it."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+
+from memkiln.dates import Period, find_period
+from memkiln.embedding.embedder import LOCAL_MODEL, Vectors
+from memkiln.recall import graph
+from memkiln.recall.index import Index, Mask, Rows, Scores
+from memkiln.recall.terms import terms
+from memkiln.schemas.memory import HALF_LIFE_DAYS
+
+_KEYWORDS = 0.35
+_SUBJECT = 2.0
+_ONE_HOP = 1.0
+_PERIOD = 2.0
+# Shares of the best score in the same session, and in the turns that are so far away.
+_SESSION = 0.3
+_NEARBY_TURNS = {-2: 0.1, -1: 0.3, 1: 0.3, 2: 0.1}
+_CONFIDENCE = 0.5
+_OLD_EPISODE = -0.5
+_OUTDATED = -2.0
+_REPEAT = -8.0
+
+_BM25_K1 = 1.2
+_BM25_B = 0.5
+# A few rows say little about what is usual for an owner, so their statistics lean on this many imagined ones.
+_PRIOR_ROWS = 50
+_USUAL_SPREAD = 0.1
+
+# How far from unrelated (0) toward identical (1) a row must be to count as relevant.
+_CLOSE = 0.2
+_CLOSE_WITH_KEYWORD = 0.12
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    # None if the text is blank.
+    vector: Vectors | None
+    now: datetime
+    terms: frozenset[int]
+    period: Period | None
+
+    @classmethod
+    def parse(cls, text: str, vector: Vectors | None, now: datetime) -> Self:
+        return cls(text, vector, now, frozenset(terms(text)), find_period(text, now))
+
+
+class Ranking:
+    def __init__(self, index: Index, question: Question, allowed: Mask) -> None:
+        self._index, self._question, self._allowed = index, question, allowed
+        self._names = graph.named_in(index, question.text)
+        self._keywords, self._matched = _bm25(index, question.terms)
+        self._in_period = np.zeros(index.size, bool)
+        if period := question.period:
+            self._in_period = index.within(period.start.timestamp(), period.end.timestamp())
+        if question.vector is None:
+            self.scores = recency(index, question.now)
+        else:
+            self.scores = self._without_repeats(
+                self._with_surroundings(self._match(question.vector)) + self._standing()
+            )
+
+    def relevant(self) -> Mask:
+        """The allowed rows that bear on the question at all. A score cannot tell: something always ranks first."""
+        index, question = self._index, self._question
+        if question.vector is None:
+            return np.zeros(index.size, bool)
+        found = self._matched > len(question.terms) / 2
+        if self._is_understood():
+            closeness = (index.cosines(question.vector) - index.space.baseline) / (1 - index.space.baseline)
+            found |= closeness >= np.where(self._matched > 0, _CLOSE_WITH_KEYWORD, _CLOSE)
+        else:
+            # A word of two characters gives three terms.
+            found |= self._matched >= (3 if " " not in question.text.strip() else 2)
+        if self._names:
+            found |= index.entities.among(self._names)
+        found |= self._in_period & index.labels("kind").among({"episodic"}) & ~index.is_passage
+        return found & self._allowed
+
+    def _match(self, vector: Vectors) -> Scores:
+        index = self._index
+        trust = index.size / (index.size + _PRIOR_ROWS)
+        # What all of an owner's rows have in common, such as a name, tells none of them apart.
+        cosines = index.cosines(vector - np.float32(trust) * index.centre).astype(np.float64)
+        usual = _USUAL_SPREAD * (1 - index.space.baseline)
+        spread = math.sqrt(trust * float(cosines.var()) + (1 - trust) * usual**2)
+        scores = (cosines - cosines.mean()) / spread * (1 if self._is_understood() else 0.25)
+        scores += _KEYWORDS * (self._keywords - self._keywords.mean()) + _PERIOD * self._in_period
+        if self._names:
+            scores += _SUBJECT * graph.with_subject(index, self._names)
+            scores += _ONE_HOP * graph.one_hop(index, self._names, self._allowed)
+        return np.asarray(scores)
+
+    def _with_surroundings(self, scores: Scores) -> Scores:
+        """An answer is often a turn away from the words that match, and seldom in another session."""
+        turns, turn_of_row = self._index.turns
+        best = _greatest(np.where(self._allowed, scores, 0), turn_of_row, len(turns), 0)
+        nearby = np.zeros(len(turns))
+        for distance, share in _NEARBY_TURNS.items():
+            for step in range(1, abs(distance) + 1):
+                earlier = np.flatnonzero(turns[step:] - turns[:-step] == abs(distance))
+                here, there = (earlier, earlier + step) if distance > 0 else (earlier + step, earlier)
+                nearby[here] = np.maximum(nearby[here], share * best[there])
+        scores = scores + nearby[turn_of_row]
+        session = self._index.session_of_row
+        return scores + _SESSION * _greatest(np.where(self._allowed, scores, 0), session, session.max() + 1, 0)[session]
+
+    def _standing(self) -> Scores:
+        """What counts whatever the question is."""
+        index = self._index
+        memory = ~index.is_passage
+        scores = _CONFIDENCE * (index.confidence - 1) * memory + _OUTDATED * index.is_outdated
+        episodes = index.labels("kind").among({"episodic"}) & memory & ~self._in_period
+        if episodes.any():
+            scores += _OLD_EPISODE * (1 - recency(index, self._question.now)) * episodes
+        return np.asarray(scores)
+
+    def _without_repeats(self, scores: Scores) -> Scores:
+        """Of a passage and a memory from the same turn, the weaker one says little more."""
+        is_passage = self._index.is_passage
+        if not is_passage.any():
+            return scores
+        turns, turn_of_row = self._index.turns
+        best = _greatest(
+            np.where(self._allowed, scores, -np.inf), 2 * turn_of_row + is_passage, 2 * len(turns), -np.inf
+        )
+        return np.asarray(scores + _REPEAT * (best[2 * turn_of_row + ~is_passage] > scores))
+
+    def _is_understood(self) -> bool:
+        """The local model reads only Latin letters. To it, all Chinese sentences look alike."""
+        letters = [character for character in self._question.text if character.isalpha()]
+        return self._index.space.model != LOCAL_MODEL or 2 * sum(letter < "\u0250" for letter in letters) >= len(
+            letters
+        )
+
+
+def recency(index: Index, now: datetime) -> Scores:
+    """1 for what happens now, halving with each half-life of an episode. A row with no date counts from its saying."""
+    occurred = index.seconds("occurred_at")
+    days = np.abs(now.timestamp() - np.where(np.isfinite(occurred), occurred, index.last_said)) / _DAY
+    return np.asarray(np.exp2(-days / HALF_LIFE_DAYS["episodic"]))
+
+
+def _bm25(index: Index, wanted: frozenset[int]) -> tuple[Scores, Rows]:
+    """Each row's score, and how many of the terms it has. How rare a term is depends on this owner alone."""
+    line, ends = index.terms
+    sought = np.array(sorted(wanted), np.uint32)
+    places = np.flatnonzero(np.isin(line, sought, kind="sort"))
+    if not len(places):
+        return np.zeros(index.size), np.zeros(index.size, np.intp)
+    pairs = np.searchsorted(ends, places, side="right") * len(sought) + np.searchsorted(sought, line[places])
+    pairs, counts = np.unique(pairs, return_counts=True)
+    rows, term = np.divmod(pairs, len(sought))
+    holders = np.bincount(term)
+    rarity = np.log1p((index.size + _PRIOR_ROWS - holders + 0.5) / (holders + 0.5))
+    length = np.diff(ends, prepend=0)[rows] * index.size / len(line)
+    weights = rarity[term] * counts * (_BM25_K1 + 1) / (counts + _BM25_K1 * (1 - _BM25_B + _BM25_B * length))
+    return np.bincount(rows, weights, index.size).astype(np.float64), np.bincount(rows, minlength=index.size)
+
+
+def _greatest(values: Scores, groups: Rows, count: int, floor: float) -> Scores:
+    greatest = np.full(count, floor, dtype=np.float64)
+    np.maximum.at(greatest, groups, values)
+    return greatest
