@@ -62,11 +62,15 @@ def mismatch(statement: Statement, gold: Gold) -> str | None:
     return next((fault for fault in faults if fault != NO_SUCH_FACT), NO_SUCH_FACT)
 
 
+def names(text: str, gold: Gold) -> bool:
+    """The text has the fact's key words, whatever it says of them."""
+    return any(_has_key_words(senses(text), gold, label) for label in _labels(gold))
+
+
 def _observation_fault(observation: Observation, gold: Gold, nearby: Sequence[Gold]) -> str | None:
     if observation.forget and gold.fact.forget:
         # A request need only name its object.
-        said = senses(observation.content, observation.value)
-        return None if any(_has_key_words(said, gold, label) for label in _labels(gold)) else NO_SUCH_FACT
+        return None if names(f"{observation.content} {observation.value or ''}", gold) else NO_SUCH_FACT
     if fault := mismatch(observation, gold):
         return fault
     if observation.forget != gold.fact.forget:
@@ -92,7 +96,9 @@ def _vocabulary(gold: Gold) -> frozenset[str]:
 def _key_words(gold: Gold, label: str) -> frozenset[str]:
     """The value, if this wording has it. Else all its words but the subject and the common verbs."""
     words = senses(label)
-    return senses(gold.fact.value) & words or words - senses(gold.fact.subject) - wording.RELATIONS or words
+    # An added detail has the value of the fact that it extends, so that value is not its point.
+    value = frozenset() if gold.fact.extends else senses(gold.fact.value)
+    return value & words or words - senses(gold.fact.subject) - wording.RELATIONS or words
 
 
 def _has_key_words(said: frozenset[str], gold: Gold, label: str) -> bool:
@@ -122,7 +128,8 @@ def _person_fault(statement: Statement, gold: Gold) -> str | None:
     fact, said = gold.fact, senses(statement.content)
     labelled = frozenset() if statement.subject == USER else senses(statement.subject) - gold.own_names
     if senses(fact.subject) - gold.own_names:
-        known_as = senses(fact.subject) | (senses(*_labels(gold)) & wording.KIN)
+        people = wording.names_and_numbers(fact.content) - _key_words(gold, fact.content)
+        known_as = senses(fact.subject) | (senses(*_labels(gold)) & (wording.KIN | people))
         right = said & known_as or (labelled & known_as and not _ABOUT_THE_USER.match(statement.content))
         return None if right else "wrong person"
     opening = frozenset(wording.ordered_senses(statement.content)[:1])
@@ -141,7 +148,7 @@ def _tense_fault(statement: Statement, gold: Gold) -> str | None:
     elif fact.kind == "procedural":
         right = True
     elif fact.tense == "past" and fact.kind == "semantic":
-        right = wording.is_past(content) or (statement.tense == "past" and wording.is_past(labels) is False)
+        right = wording.is_past(content) or (statement.tense == "past" and not wording.is_past(labels))
     else:
         right = not any(marked(content) and not marked(labels) for marked in (wording.is_intent, wording.is_former))
     return None if right else "wrong tense"

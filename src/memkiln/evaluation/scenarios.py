@@ -1,5 +1,7 @@
 """Labelled transcripts: the built-in suite, or a user's own file."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -44,6 +46,10 @@ class Scenario(Record):
     sessions: list[StoredSession]
     facts: list[Fact]
 
+    @property
+    def users(self) -> list[str]:
+        return list(dict.fromkeys(session.user_id for session in self.sessions))
+
 
 def built_in(part: Part) -> list[Scenario]:
     return read_scenarios(Path(__file__).parent / "suite" / f"{part}.json")
@@ -61,4 +67,29 @@ def read_scenarios(path: Path) -> list[Scenario]:
         raise UsageError(f"{path} is not a list of scenarios. {faults}. docs/quality.md gives the form.") from None
     if not any(scenario.sessions for scenario in scenarios):
         raise UsageError(f"{path} holds no session to measure. docs/quality.md gives the form.")
-    return scenarios
+    return _kept_apart(scenarios)
+
+
+def select(scenarios: list[Scenario], groups: Sequence[str]) -> list[Scenario]:
+    known = sorted({scenario.group for scenario in scenarios} - {""})
+    if unknown := [group for group in groups if group not in known]:
+        raise UsageError(f"No scenario is in the group {unknown[0]}. The groups are: {', '.join(known) or 'none'}.")
+    return [scenario for scenario in scenarios if not groups or scenario.group in groups]
+
+
+def _kept_apart(scenarios: list[Scenario]) -> list[Scenario]:
+    """All scenarios run in one home, so a user id that several of them use gets the scenario's number."""
+    uses = Counter(user for scenario in scenarios for user in scenario.users)
+    return [
+        scenario.model_copy(
+            update={
+                "sessions": [
+                    session.model_copy(update={"user_id": f"{session.user_id}#{number}"})
+                    if uses[session.user_id] > 1
+                    else session
+                    for session in scenario.sessions
+                ]
+            }
+        )
+        for number, scenario in enumerate(scenarios, 1)
+    ]

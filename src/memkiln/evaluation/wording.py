@@ -43,6 +43,7 @@ mention state identifies follow follows diet city town company anymore longer no
 can't cannot won't stand instead rather over only fully actually finally already again all every each anyone per via
 successfully previously formerly used plan intend ago last next today yesterday day week month time pet suffer set
 it's he's she's that's we'll sure ensure include keep after before during since because both such should
+music language sport instrument medication cuisine
 tengo tiene soy ahora ya llama llamado llamada siempre habe bin jetzt bei nach namens heißt ihr ihre sein seine immer
 """
 _KIN = """sister brother mother father son daughter wife partner friend colleague coworker boss manager neighbour
@@ -74,8 +75,8 @@ def sense(stem: str) -> str:
 
 @lru_cache(maxsize=8192)
 def ordered_senses(sentence: str) -> tuple[str, ...]:
-    """Without words of negation, which `denies` reads."""
-    words = text.content_words(_AVERSION.sub("like", sentence))
+    """A dislike has the sense of a liking: `denies` tells them apart."""
+    words = text.content_words(_AVERSION.sub("like", re.sub("going to (?=[a-z])", "", sentence)))
     return tuple(found for word in words if (found := sense(word.stem)))
 
 

@@ -1,0 +1,64 @@
+"""Questions put to the model about a given text, and how its answers are marked."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from pydantic import Field
+
+from memkiln.llm.jobs import Prompt
+from memkiln.llm.schema import parse_reply, reply_schema
+from memkiln.prompts import Template
+from memkiln.schemas.basics import Record, digest
+from memkiln.text import plain, whole_stem
+
+# Reasoning counts toward the limit, and a starter model that rambles should be stopped early.
+MAX_OUTPUT_TOKENS = {"full": 1000, "starter": 60}
+_IGNORED = {"a", "an", "the", "and"}
+
+
+class _Reply(Record):
+    answer: str = Field(coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A job. The text comes before the question, so that questions about one text share a prefix."""
+
+    template: Template
+    user_id: str
+    text: str
+    question: str
+    max_output_tokens: int
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        messages = self.template.messages(text=self.text, question=self.question)
+        return Prompt("answer", self.user_id, messages, reply_schema(_Reply), self.max_output_tokens)
+
+    @property
+    def key(self) -> str:
+        return digest(self.prompt.messages)
+
+    def parse(self, reply: str) -> str:
+        return parse_reply(_Reply, reply).answer
+
+    def split(self) -> Sequence[Self]:
+        return ()
+
+
+def f1(answer: str, expected: str) -> float:
+    """The overlap of their stemmed words, apart from articles and "and"."""
+    given, wanted = _words(answer), _words(expected)
+    return 2 * (given & wanted).total() / (given.total() + wanted.total()) if given and wanted else 0.0
+
+
+def mentions(answer: str, phrase: str) -> bool:
+    return re.search(rf"\b{re.escape(plain(phrase))}\b", plain(answer)) is not None
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(whole_stem(word) or word for word in plain(text).split() if word not in _IGNORED)
