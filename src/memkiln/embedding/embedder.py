@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memkiln import telemetry
-from memkiln.errors import ModelUnavailable
+from memkiln.errors import ModelUnavailable, UsageError
 from memkiln.llm.embeddings import request_embeddings
+from memkiln.llm.transport import OPENAI_URL, Endpoint
 from memkiln.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ Vectors = NDArray[np.float32]
 
 LOCAL_MODEL = "local/all-MiniLM-L6-v2"
 LOCAL_DIMENSIONS = 384
-_OPENAI_URL = "https://api.openai.com/v1"
 # Small models read no further, and some servers refuse more.
 _LONGEST_TEXT = 1200
 _loading = threading.Lock()
@@ -45,23 +45,17 @@ class LocalEmbedder:
 @dataclass(frozen=True)
 class EndpointEmbedder:
     model: str
-    base_url: str
-    api_key: str | None = field(repr=False)
-    timeout: float
+    endpoint: Endpoint
     batch_size: ClassVar[int] = 128
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        return _unit(
-            request_embeddings(
-                _readable(texts), model=self.model, base_url=self.base_url, api_key=self.api_key, timeout=self.timeout
-            )
-        )
+        return _unit(request_embeddings(self.endpoint, self.model, _readable(texts)))
 
     @property
     def address(self) -> str:
         """The URL, without any password in it."""
-        parts = urlsplit(self.base_url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        parts = urlsplit(self.endpoint.base_url)
+        return f"{parts.scheme}://{self.endpoint.host}{parts.path.rstrip('/')}"
 
 
 Embedder = LocalEmbedder | EndpointEmbedder
@@ -74,9 +68,16 @@ def configured_embedder(settings: Settings) -> Embedder:
 
 
 def endpoint_embedder(settings: Settings, model: str) -> EndpointEmbedder:
-    key = settings.embedding_api_key or settings.api_key
-    url = settings.embedding_base_url or settings.base_url or _OPENAI_URL
-    return EndpointEmbedder(model, url, key.get_secret_value() if key else None, settings.timeout_seconds)
+    """The chat model's key goes only to the chat model's server."""
+    chat_url = settings.base_url or OPENAI_URL
+    url = settings.embedding_base_url or chat_url
+    same_server = urlsplit(url)[:2] == urlsplit(chat_url)[:2]
+    key = settings.embedding_api_key or (settings.api_key if same_server else None)
+    if not url.startswith(("http://", "https://")):
+        raise UsageError("embedding_base_url must start with http:// or https://, as in http://localhost:11434/v1.")
+    # Given no key at all, the client would send OPENAI_API_KEY.
+    secret = key.get_secret_value() if key else "none"
+    return EndpointEmbedder(model, Endpoint(url, secret, settings.timeout_seconds))
 
 
 def _readable(texts: Sequence[str]) -> list[str]:

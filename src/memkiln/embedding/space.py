@@ -1,6 +1,5 @@
 """What a table records about its vectors, and which embedder may be used with it."""
 
-from dataclasses import replace
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -27,7 +26,7 @@ _UNRELATED = (
     "Interest is paid at the end of each quarter.",
     "How long should lentils soak?",
 )
-_LOCAL_BASELINE = 0.02
+_LOCAL_BASELINE = 0.039
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -74,12 +73,12 @@ class VectorSpace(Record):
             return configured_embedder(settings)
         if self.address is None:
             return LocalEmbedder(settings.cache_dir)
-        named = endpoint_embedder(settings, self.model)
-        if settings.embedding_base_url or (named.address == self.address and (settings.base_url or named.api_key)):
-            return named
+        if settings.embedding_base_url or settings.base_url or settings.api_key or settings.embedding_api_key:
+            named = endpoint_embedder(settings, self.model)
+            if settings.embedding_base_url or named.address == self.address:
+                return named
         if tables_are_local and urlsplit(self.address).hostname in _LOOPBACK:
-            own_key = settings.embedding_api_key
-            return replace(named, base_url=self.address, api_key=own_key.get_secret_value() if own_key else None)
+            return endpoint_embedder(settings.model_copy(update={"embedding_base_url": self.address}), self.model)
         raise MemkilnError(
             f"The published tables were embedded with {self.model!r} at {self.address}. "
             "To send queries there too, set MEMKILN_EMBEDDING_BASE_URL, and MEMKILN_EMBEDDING_API_KEY if it needs one."

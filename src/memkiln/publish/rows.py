@@ -106,22 +106,26 @@ def _as_memory(passage: Passage, number: int, piece: str) -> Memory:
 def _record(key: str, row: Row) -> dict[str, Any]:
     memory = row.memory
     start, precision = memory.occurred_at, memory.occurred_precision
+    stated = terms(_statement(row))
+    quotes = () if row.table == PASSAGES else dict.fromkeys(each.quote for each in memory.sources[-_QUOTES_SEARCHED:])
     return vars(memory) | {
         "data": json.dumps(memory.data, ensure_ascii=False),
         "occurred_until": period_end(start, precision or "second") if start and start.year < 9999 else start,
         "sources": [vars(source) for source in memory.sources],
         "outdated": row.outdated,
-        "terms": terms(_searched_text(row)),
+        "terms": stated + terms(" ".join(quotes)),
+        "content_terms": len(stated),
         "digest": key,
     }
 
 
-def _searched_text(row: Row) -> str:
+def _statement(row: Row) -> str:
+    """The content, and the labels that it does not spell out."""
     if row.table == PASSAGES:
         return row.text
     memory = row.memory
-    labels = [memory.data.get(label) for label in ("attribute", "trigger")]
-    quotes = dict.fromkeys(source.quote for source in memory.sources[-_QUOTES_SEARCHED:])
-    unnamed = [name for name in (memory.subject, *memory.entities) if name not in memory.content]
-    topic = [] if memory.topic == OTHER else [memory.topic]
-    return " ".join([memory.content, *quotes, *unnamed, *topic, *(label for label in labels if isinstance(label, str))])
+    labels = [memory.subject, *memory.entities, memory.data.get("attribute"), memory.data.get("trigger")]
+    labels += [] if memory.topic == OTHER else [memory.topic]
+    return " ".join(
+        [memory.content, *(each for each in labels if isinstance(each, str) and each not in memory.content)]
+    )

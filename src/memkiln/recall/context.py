@@ -13,7 +13,7 @@ from memkiln.recall.index import Index, Mask
 from memkiln.recall.ranking import Ranking
 from memkiln.schemas.basics import USER, Precision
 from memkiln.schemas.memory import Hit
-from memkiln.text import estimate_tokens, plain
+from memkiln.text import estimate_tokens, plain, stems
 
 CountTokens = Callable[[str], int]
 
@@ -137,7 +137,9 @@ def _describe(hit: Hit) -> str:
     if hit.kind == "semantic" and hit.tense != "current":
         marks.append(hit.tense)
     text = hit.content
-    steps = hit.data.get("steps")
+    trigger, steps = hit.data.get("trigger"), hit.data.get("steps")
+    if isinstance(trigger, str) and not stems(trigger) <= stems(text):
+        marks.append(f"applies: {trigger}")
     if isinstance(steps, list) and not all(str(step) in text for step in steps):
         text += " Steps: " + "; ".join(map(str, steps))
     label = ", ".join(filter(None, marks))

@@ -156,6 +156,11 @@ class Index:
         return column.flatten().to_numpy(), np.cumsum(pc.list_value_length(column).to_numpy(), dtype=np.intp)
 
     @cached_property
+    def content_terms(self) -> Rows:
+        """How many of a row's terms are its own. The rest come from its quotes."""
+        return np.asarray(self._column("content_terms"), dtype=np.intp)
+
+    @cached_property
     def sessions(self) -> Labels:
         """A label for each source."""
         return Labels(self._sources.field("session_id"), self.size, _parents(self._column("sources")))

@@ -9,7 +9,7 @@ import numpy as np
 
 from memkiln.dates import Period, find_period
 from memkiln.embedding.embedder import LOCAL_MODEL, Vectors
-from memkiln.recall import graph
+from memkiln.recall import graph, keywords
 from memkiln.recall.index import Index, Mask, Rows, Scores
 from memkiln.recall.terms import terms
 from memkiln.schemas.memory import HALF_LIFE_DAYS
@@ -26,15 +26,15 @@ _OLD_EPISODE = -0.5
 _OUTDATED = -2.0
 _REPEAT = -8.0
 
-_BM25_K1 = 1.2
-_BM25_B = 0.5
 # A few rows say little about what is usual for an owner, so their statistics lean on this many imagined ones.
 _PRIOR_ROWS = 50
 _USUAL_SPREAD = 0.1
 
 # How far from unrelated (0) toward identical (1) a row must be to count as relevant.
-_CLOSE = 0.2
-_CLOSE_WITH_KEYWORD = 0.12
+_CLOSE = 0.19
+_CLOSER_PER_TENFOLD = 0.05
+_SHARE_OF_CLOSEST = 0.5
+_SHARE_WITH_KEYWORD = 0.7
 _DAY = 86400
 
 
@@ -56,7 +56,7 @@ class Ranking:
     def __init__(self, index: Index, question: Question, allowed: Mask) -> None:
         self._index, self._question, self._allowed = index, question, allowed
         self._names = graph.named_in(index, question.text)
-        self._keywords, self._matched = _bm25(index, question.terms)
+        self._keywords, self._matched = keywords.match(index, question.terms)
         self._in_period = np.zeros(index.size, bool)
         if period := question.period:
             self._in_period = index.within(period.start.timestamp(), period.end.timestamp())
@@ -75,7 +75,10 @@ class Ranking:
         found = self._matched > len(question.terms) / 2
         if self._is_understood():
             closeness = (index.cosines(question.vector) - index.space.baseline) / (1 - index.space.baseline)
-            found |= closeness >= np.where(self._matched > 0, _CLOSE_WITH_KEYWORD, _CLOSE)
+            # The more rows there are, the closer one of them comes by chance.
+            enough = _CLOSE + _CLOSER_PER_TENFOLD * math.log10(max(index.size / _PRIOR_ROWS, 1))
+            enough = max(enough, _SHARE_OF_CLOSEST * float(closeness[self._allowed].max()))
+            found |= closeness >= enough * np.where(self._matched > 0, _SHARE_WITH_KEYWORD, 1)
         else:
             # A word of two characters gives three terms.
             found |= self._matched >= (3 if " " not in question.text.strip() else 2)
@@ -146,23 +149,6 @@ def recency(index: Index, now: datetime) -> Scores:
     occurred = index.seconds("occurred_at")
     days = np.abs(now.timestamp() - np.where(np.isfinite(occurred), occurred, index.last_said)) / _DAY
     return np.asarray(np.exp2(-days / HALF_LIFE_DAYS["episodic"]))
-
-
-def _bm25(index: Index, wanted: frozenset[int]) -> tuple[Scores, Rows]:
-    """Each row's score, and how many of the terms it has. How rare a term is depends on this owner alone."""
-    line, ends = index.terms
-    sought = np.array(sorted(wanted), np.uint32)
-    places = np.flatnonzero(np.isin(line, sought, kind="sort"))
-    if not len(places):
-        return np.zeros(index.size), np.zeros(index.size, np.intp)
-    pairs = np.searchsorted(ends, places, side="right") * len(sought) + np.searchsorted(sought, line[places])
-    pairs, counts = np.unique(pairs, return_counts=True)
-    rows, term = np.divmod(pairs, len(sought))
-    holders = np.bincount(term)
-    rarity = np.log1p((index.size + _PRIOR_ROWS - holders + 0.5) / (holders + 0.5))
-    length = np.diff(ends, prepend=0)[rows] * index.size / len(line)
-    weights = rarity[term] * counts * (_BM25_K1 + 1) / (counts + _BM25_K1 * (1 - _BM25_B + _BM25_B * length))
-    return np.bincount(rows, weights, index.size).astype(np.float64), np.bincount(rows, minlength=index.size)
 
 
 def _greatest(values: Scores, groups: Rows, count: int, floor: float) -> Scores:

@@ -47,7 +47,8 @@ _CACHE_BYTES = 64 * 2**20
 def schema(name: str, space: VectorSpace) -> pa.Schema:
     """A passage has the columns of a memory, so that one reader serves every table."""
     columns = _MEMORY_COLUMNS | ({"outdated": pa.bool_()} if name == PASSAGES else {})
-    columns |= {"terms": pa.list_(pa.uint32()), "digest": _TEXT, "vector": pa.list_(pa.float32(), space.dimensions)}
+    columns |= {"terms": pa.list_(pa.uint32()), "content_terms": pa.int32(), "digest": _TEXT}
+    columns["vector"] = pa.list_(pa.float32(), space.dimensions)
     metadata = {b"memkiln.format": _FORMAT, b"memkiln.embedder": space.model_dump_json(), _BIRTH: uuid.uuid4().hex}
     return pa.schema(columns, metadata=metadata)
 
