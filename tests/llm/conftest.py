@@ -104,3 +104,7 @@ def ask(settings):
 
 def text_of(request):
     return json.dumps(request["messages"])
+
+
+def holding(folder, word):
+    return [path for path in folder.rglob("*") if path.is_file() and word.encode() in path.read_bytes().lower()]

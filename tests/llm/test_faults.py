@@ -37,7 +37,6 @@ def test_one_bad_reply_in_four_changes_nothing(server, ask):
         (200, completion('{"words": ["HALF"')),
         (200, completion('{"other": {"words": ["INNER"]}')),
         (200, completion('{"words": "wrong shape"}')),
-        (200, completion('{"words": ["\ud800"]}')),
         (200, completion('{"words": []}', "length")),
         (200, completion(None, "content_filter")),
         (502, b"\xff\xfe"),

@@ -6,13 +6,16 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from urllib.parse import urlsplit
 
-from memkiln.errors import ModelUnavailable
+from memkiln.errors import ModelUnavailable, UsageError
+from memkiln.llm.batch.desk import Carrier, Desk
+from memkiln.llm.batch.folder import Folder
+from memkiln.llm.batch.model import BatchModel
 from memkiln.llm.budget import Budget, Prices
 from memkiln.llm.jobs import ChatModel, Job, Usage
 from memkiln.llm.live import Line, LiveModel
 from memkiln.llm.pace import Pace
 from memkiln.llm.request import Dialect, Request, Tries
-from memkiln.llm.transport import OPENAI_URL, Endpoint, send, send_through
+from memkiln.llm.transport import OPENAI_URL, Endpoint, host_of, send, send_through
 from memkiln.llm.triage import Triage
 from memkiln.settings import Settings
 from memkiln.text import estimate_tokens
@@ -40,7 +43,11 @@ def open_model(
     name = model_name(settings)
     budget = Budget(settings, name)
     with ExitStack() as stack:
-        if settings.model:
+        if settings.batch or settings.batch_dir:
+            model = _batch_model(settings, budget, notify)
+            stack.push(lambda failure, *_: model.close(cleanly=failure is None))
+            yield model
+        elif settings.model:
             pace = Pace(settings.concurrency, settings.requests_per_minute, settings.tokens_per_minute)
             yield LiveModel(name, partial(_named_line, settings, executor), budget, pace, notify)
         else:
@@ -63,6 +70,22 @@ def estimate(jobs: Iterable[Job], settings: Settings) -> Usage:
     return Usage("+".join(tasks), model_name(settings), calls, prompt_tokens, completion_tokens, cost=cost)
 
 
+def _batch_model(settings: Settings, budget: Budget, notify: Callable[[str], None]) -> BatchModel:
+    if not (name := settings.model):
+        raise UsageError("A batch needs the name of the model that will answer it. Set MEMKILN_MODEL.")
+    folder, host = settings.batch_dir, host_of(settings.base_url or OPENAI_URL)
+    triage = Triage(name, "the batch runner" if folder else host)
+
+    def carrier(desk: Desk) -> Carrier:
+        if folder:
+            return Folder(folder, name, desk, notify)
+        from memkiln.llm.batch.provider import Provider
+
+        return Provider(_endpoint(settings), desk, triage, notify)
+
+    return BatchModel(name, settings.paths.batches, "folder" if folder else host, carrier, triage, budget)
+
+
 def _named_line(settings: Settings, executor: Executor | None) -> Line:
     endpoint, name = _endpoint(settings), model_name(settings)
     sender = partial(send_through, executor, endpoint) if executor else partial(send, endpoint)
@@ -74,7 +97,7 @@ def _local_line(settings: Settings, notify: Callable[[str], None], stack: ExitSt
 
     server = stack.enter_context(serve(settings, notify))
     endpoint = Endpoint(server.base_url, server.api_key, max(settings.timeout_seconds, _LOCAL_TIMEOUT_SECONDS))
-    triage = Triage(settings.local_model, "The local model's server", _LOCAL_MAX_UNUSABLE)
+    triage = Triage(settings.local_model, "the local model's server", _LOCAL_MAX_UNUSABLE)
     return Line(server.model, partial(send, endpoint), triage)
 
 

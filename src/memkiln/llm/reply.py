@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import Any
 
 from memkiln.llm.transport import Response
 from memkiln.text import estimate_tokens
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     TEXT = auto()
     CUT_OFF = auto()
     REFUSED = auto()
@@ -80,7 +80,9 @@ def read_reply(response: Response) -> Reply:
         reply = _completion(choice, _count(body, "usage", "completion_tokens_details", "reasoning_tokens"))
     else:
         reply = _error(response.status, _at(body, "error") or _at(choice, "error") or body)
-    return replace(reply, tokens=_tokens(_at(body, "usage")), retry_after=response.retry_after)
+    # Half a surrogate pair is valid in JSON, and in nothing that comes after.
+    text = reply.text.encode(errors="replace").decode()
+    return replace(reply, text=text, tokens=_tokens(_at(body, "usage")), retry_after=response.retry_after)
 
 
 def _completion(choice: dict[str, Any], thinking_tokens: int) -> Reply:

@@ -57,9 +57,10 @@ class Tries:
 
     unusable: int = 0
     faults: int = 0
-    dialects: int = 0
+    # Of the request's parameters, after the server objected.
+    adjustments: int = 0
     feedback: str | None = None
-    # A multiple of the prompt's own output limit.
+    # A multiple of the usual output limit.
     room: float = 1
 
 
@@ -83,7 +84,7 @@ class Request:
         self.texts = [message["content"] for message in self._messages]
         if dialect.reply_format == "json_schema":
             self.texts.append(_compact(prompt.schema))
-        limit = min(int(prompt.max_output_tokens * tries.room) + dialect.thinking_room, dialect.largest_limit)
+        limit = min(int((prompt.max_output_tokens + dialect.thinking_room) * tries.room), dialect.largest_limit)
         expected = sum(estimate_tokens(message["content"]) + TOKENS_PER_MESSAGE for message in self._messages)
         self.terms = Terms(prompt.task, dialect, limit, limit, expected)
 

@@ -35,8 +35,7 @@ class Endpoint:
 
     @property
     def host(self) -> str:
-        """For messages: a whole URL can hold a password."""
-        return urlsplit(self.base_url).netloc.rpartition("@")[2]
+        return host_of(self.base_url)
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,11 @@ class Response:
     status: int | Breakdown
     body: Any = field(default=None, repr=False)
     retry_after: float = 0
+
+
+def host_of(url: str) -> str:
+    """For messages: a whole URL can hold a password."""
+    return url.strip().partition("//")[2].partition("/")[0].rpartition("@")[2]
 
 
 def client(endpoint: Endpoint) -> "OpenAI":

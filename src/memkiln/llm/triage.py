@@ -1,5 +1,6 @@
 """What becomes of a job after a reply. Live, batch and offline replies all come through here."""
 
+import re
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ MAX_FAULTS = 8
 FAULT_WEIGHTS = {Kind.SERVER_FAULT: 1, Kind.DROPPED: 1, Kind.TIMEOUT: 3}
 
 _MAX_REFUSALS = 2
-_MAX_DIALECTS = 12
+_MAX_ADJUSTMENTS = 12
 _MAX_ROOM = 4
 _MAX_THINKING_ROOM = 32_768
 _HOPELESS_AFTER = 50
@@ -135,17 +136,22 @@ class Triage:
         )
 
     def _too_long(self, job: Job, tries: Tries, terms: Terms, reply: Reply) -> Verdict:
-        if parts := job.split():
+        # The room kept for the reply counts toward the context too, so the larger of the two gives way.
+        can_shrink = terms.limit >= 2 * SMALLEST_LIMIT and tries.adjustments < _MAX_ADJUSTMENTS
+        reply_is_blamed = re.search("completion|max_tokens|output", reply.text) is not None
+        if not (can_shrink and reply_is_blamed and terms.limit > terms.expected_prompt_tokens) and (
+            parts := job.split()
+        ):
             return Split(parts)
-        # The room kept for the reply counts toward the context too.
-        chances = self._max_unusable if terms.limit >= 2 * SMALLEST_LIMIT else 1
-        return self._unusable(replace(tries, room=tries.room / 2), self.cause(reply), chances)
+        if can_shrink:
+            return Again(replace(tries, room=tries.room / 2, adjustments=tries.adjustments + 1))
+        return self._unusable(tries, self.cause(reply), 1)
 
     def _rejected(self, tries: Tries, terms: Terms, reply: Reply) -> Verdict:
         if terms.dialect == self.dialect:
             self.dialect = self.dialect.amended(reply.text, terms.limit)
-        if terms.dialect != self.dialect and tries.dialects < _MAX_DIALECTS:
-            return Again(replace(tries, dialects=tries.dialects + 1))
+        if terms.dialect != self.dialect and tries.adjustments < _MAX_ADJUSTMENTS:
+            return Again(replace(tries, adjustments=tries.adjustments + 1))
         return self._unusable(tries, self.cause(reply), 1)
 
     def _unusable(self, tries: Tries, cause: str, chances: int) -> Verdict:

@@ -1,0 +1,78 @@
+import random
+
+import pytest
+
+from memkiln.errors import Paused, UsageError
+from memkiln.llm.connect import estimate, open_model
+from tests.llm.conftest import Outcome, Shout, shouts, text_of
+from tests.scripted_model.server import completion
+
+PRICES = {"input_price": 2.0, "output_price": 8.0}
+
+
+def spent(outcome):
+    return outcome.usage.prompt_tokens + outcome.usage.completion_tokens
+
+
+@pytest.mark.parametrize("cap", [400, 3000])
+def test_the_token_cap_holds_with_retries_and_calls_in_flight(server, ask, cap):
+    chance = random.Random(cap)
+    server.fault = lambda n: chance.choice([None, None, None, "prose", "cut"]) if n > 1 else None
+    outcome = ask(shouts(100, words=20), max_tokens=cap, concurrency=16)
+    assert isinstance(outcome.stop, Paused) and "max_tokens" in str(outcome.stop)
+    assert outcome.words and cap - 400 < spent(outcome) <= cap
+
+
+def test_the_cap_holds_when_every_reply_fills_its_limit(server, ask):
+    def fill(n):
+        request = server.requests[n - 1]
+        return 200, completion("x" * (4 * request["max_tokens"] - 1), "length", len(text_of(request)) // 3)
+
+    server.fault, server.latency = fill, 0.01
+    assert 4000 < spent(ask(shouts(100), max_tokens=5000, concurrency=16)) <= 5000
+
+
+def test_a_lost_reply_counts_as_if_it_were_billed(server, ask):
+    server.fault = lambda n: "drop"
+    assert isinstance(ask(shouts(100), max_tokens=2000).stop, Paused)
+    assert sum(request["max_tokens"] for request in server.requests) < 2000
+
+
+def test_the_money_cap_holds(ask):
+    outcome = ask(shouts(200, words=20), max_cost=0.01, **PRICES)
+    assert isinstance(outcome.stop, Paused) and "max_cost is 0.01," in str(outcome.stop)
+    assert 0.008 < outcome.usage.cost <= 0.01
+    assert outcome.usage.cost == pytest.approx(
+        (2 * outcome.usage.prompt_tokens + 8 * outcome.usage.completion_tokens) / 1e6
+    )
+
+
+def test_a_free_model_never_reaches_a_money_cap(ask):
+    assert not ask(shouts(5), max_cost=0.000001, input_price=0, output_price=0).stop
+
+
+def test_a_cap_below_one_call_says_what_is_needed(server, ask):
+    stop = ask(shouts(5), max_tokens=10).stop
+    assert isinstance(stop, Paused) and "higher cap" in str(stop) and not server.requests
+
+
+def test_one_budget_spans_all_answers(settings):
+    outcome = Outcome()
+    with open_model(settings(max_tokens=1000), notify=print) as model:
+        assert not outcome.take(model.answer(shouts(5, words=20))).stop
+        assert outcome.take(model.answer(shouts(5, words=20))).stop
+    assert spent(outcome) <= 1000
+
+
+def test_a_money_cap_needs_prices(ask):
+    with pytest.raises(UsageError, match="MEMKILN_INPUT_PRICE"):
+        ask([], max_cost=1, input_price=1)
+
+
+def test_an_estimate_makes_no_call_and_is_near(server, ask, settings):
+    jobs = [Shout(("some words to shout",) * 30)] * 4
+    guess = estimate(jobs, settings(**PRICES))
+    assert not server.requests and guess.calls == 4
+    assert guess.prompt_tokens == pytest.approx(ask(jobs).usage.prompt_tokens, rel=0.25)
+    assert estimate(jobs, settings(batch=True, **PRICES)).cost == pytest.approx(guess.cost / 2)
+    assert estimate(jobs, settings()).cost is estimate(jobs, settings(model=None, **PRICES)).cost is None

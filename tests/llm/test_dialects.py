@@ -1,0 +1,110 @@
+"""Servers and models that differ from OpenAI's plainest."""
+
+import pytest
+
+from tests.llm.conftest import Shout, error, shouted, shouts, text_of
+from tests.scripted_model.server import completion
+
+ANSWER = '{"words": ["HI"]}'
+
+
+def obey(server, rule):
+    server.fault = lambda n: rule(server.requests[n - 1]) or None
+
+
+def format_of(request):
+    return request.get("response_format", {}).get("type")
+
+
+def test_the_first_request_is_strict_and_not_stored(server, ask):
+    ask(shouts(1))
+    (request,) = server.requests
+    assert request["response_format"]["json_schema"] == {
+        "name": "shout",
+        "strict": True,
+        "schema": shouts(1)[0].prompt.schema,
+    }
+    assert (request["store"], request["temperature"], request["max_tokens"]) == (False, 0, 600)
+
+
+RULES = {
+    "json mode only": lambda r: format_of(r) == "json_schema" and error(400, "This response_format is unavailable"),
+    "no format at all": lambda r: format_of(r) and error(500, "response_format is not implemented"),
+    "no temperature": lambda r: "temperature" in r and error(400, "Unsupported value: 0", param="temperature"),
+    "no store": lambda r: "store" in r and (400, [{"error": {"message": 'Unknown name "store": Cannot find field.'}}]),
+    "echoes the request": lambda r: (
+        "store" in r and (422, {"detail": [{"loc": ["body", "store"], "msg": "Extra inputs", "input": r}]})
+    ),
+    "newer limit": lambda r: (
+        "max_tokens" in r
+        and error(400, "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
+    ),
+    "small limit": lambda r: r["max_tokens"] > 500 and error(400, "max_tokens is too large: at most 500"),
+    "no system role": lambda r: r["messages"][0]["role"] == "system" and error(400, "System role not supported"),
+    "ignores the schema": lambda r: "JSON Schema" not in text_of(r) and "prose",
+}
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_a_servers_rule_is_learnt_once(server, ask, name):
+    server.tasks["shout"] = lambda messages, facts: {"words": messages[-1]["content"].upper().split()[-1:]}
+    obey(server, RULES[name])
+    outcome = ask(shouts(30), concurrency=2)
+    assert (outcome.words, outcome.failed) == (shouted(shouts(30)), [])
+    assert 30 < len(server.requests) <= 34
+
+
+def test_only_what_the_server_objects_to_is_given_up(server, ask):
+    obey(server, RULES["echoes the request"])
+    ask(shouts(1))
+    assert server.requests[0].keys() - server.requests[1].keys() == {"store"}
+    assert format_of(server.requests[1]) == "json_schema"
+
+
+def test_all_rules_at_once(server, ask):
+    names = ["json mode only", "no temperature", "no store", "newer limit"]
+    obey(server, lambda request: next(filter(None, (RULES[name](request) for name in names)), None))
+    assert ask(shouts(30)).words == shouted(shouts(30))
+    assert format_of(server.requests[-1]) == "json_object"
+
+
+def test_a_known_reasoning_model_needs_no_lesson(server, ask):
+    obey(server, lambda request: RULES["no temperature"](request) or RULES["newer limit"](request))
+    assert ask(shouts(1), model="o4-mini").usage.calls == 1
+
+
+@pytest.mark.parametrize("thought", ["", "<think>Hmm, {", f'<think>{"so " * 2000}</think>{{"wo'])
+def test_a_model_that_thinks_its_limit_away_gets_room_and_no_split(server, ask, thought):
+    obey(server, lambda request: request["max_tokens"] < 3000 and (200, completion(thought, "length")))
+    jobs = shouts(5, words=2)
+    assert ask(jobs, concurrency=1).words == shouted(jobs)
+    assert len(server.requests) == 6
+
+
+def test_a_small_context_shrinks_the_reply_before_the_prompt(server, ask):
+    crowded = error(400, "This model's maximum context length is 900 (10 in the messages, 4000 in the completion).")
+    obey(server, lambda request: request["max_tokens"] > 800 and crowded)
+    assert ask([Shout(("a", "b"), limit=4000)]).words == ["A", "B"]
+    assert server.requests[-1]["messages"][-1]["content"] == "a b"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"```json\n{ANSWER}\n```",
+        f"Here {{it}} is:\n```\n{ANSWER}\n```\nAnything {{else}}?",
+        f"Sure: {ANSWER} Done.",
+        f'<think>Maybe {{"words": ["NO"]}}</think>\n{ANSWER}',
+        f'Maybe {{"words": ["NO"]}}</think>{ANSWER}',
+        [{"type": "thinking", "thinking": "{}"}, {"type": "text", "text": ANSWER}],
+    ],
+)
+def test_wrapped_replies_are_read(server, ask, content):
+    server.fault = lambda n: (200, completion(content))
+    assert ask(shouts(1)).words == ["HI"] and len(server.requests) == 1
+
+
+@pytest.mark.parametrize("word", ["</think>", "```{}```"])
+def test_markup_inside_a_reply_stays_text(server, ask, word):
+    server.tasks["shout"] = lambda messages, facts: {"words": [word]}
+    assert ask(shouts(1)).words == [word]
