@@ -1,10 +1,20 @@
 """`memkiln read`: what a file is understood to hold, before anything is spent on it."""
 
-from typing import Annotated, Any
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memkiln.errors import UsageError
+from memkiln.cli import console
+from memkiln.errors import MemkilnError, UsageError
+
+if TYPE_CHECKING:
+    from memkiln.schemas.transcript import Session
+
+_LISTED_FILES = 40
+_LISTED_USERS = 3
 
 TimezoneOption = Annotated[
     str | None,
@@ -28,4 +38,101 @@ def reading_flags(timezone: str | None, date_order: str | None, column: list[str
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command(rich_help_panel="Ingest")(read)
+
+
+def read(
+    paths: Annotated[
+        list[str], typer.Argument(help="Files, folders or globs; - for standard input.", metavar="PATH...")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the sessions as native JSON Lines.")] = False,
+    user: Annotated[
+        str | None, typer.Option("--user", help="The owner of sessions that name none.", metavar="ID")
+    ] = None,
+    timezone: TimezoneOption = None,
+    date_order: DateOrderOption = None,
+    column: ColumnOption = None,
+    home: console.HomeOption = None,
+) -> None:
+    """Show what transcripts are understood to hold. Stores nothing, and needs no model."""
+    from memkiln import readers
+
+    settings = console.settings(home=home, **reading_flags(timezone, date_order, column))
+    tallies: list[_Tally] = []
+    for input in readers.discover(paths, skip=settings.home):
+        tally = _Tally(input.file if isinstance(input, readers.Problem) else input.name)
+        for item in [input] if isinstance(input, readers.Problem) else readers.read(input, settings):
+            if isinstance(item, readers.Problem):
+                console.notice(f"{item.severity}: {item}", "red" if item.severity == "error" else "yellow")
+                tally.problems[item.severity] += 1
+                continue
+            session = item.session.model_copy(update={"user_id": item.session.user_id or user})
+            tally.add(session, item.format)
+            if as_json:
+                console.print_json(session.model_dump(mode="json", exclude={"messages"}) | _messages(session))
+        if tally.formats or tally.problems:
+            tallies.append(tally)
+    if not as_json:
+        _summarise(tallies)
+    if not tallies:
+        console.notice("No transcripts were found. See docs/formats.md for the formats.")
+    if errors := sum(tally.problems["error"] for tally in tallies):
+        raise MemkilnError(f"Some input could not be read: {errors:,} named above.")
+
+
+def _messages(session: "Session") -> dict[str, Any]:
+    return {"messages": [message.model_dump(mode="json", exclude_defaults=True) for message in session.messages]}
+
+
+@dataclass
+class _Tally:
+    name: str
+    # Sessions by format and by user, turns by role, and problems by severity.
+    formats: Counter[str] = field(default_factory=Counter)
+    users: Counter[str | None] = field(default_factory=Counter)
+    turns: Counter[str] = field(default_factory=Counter)
+    problems: Counter[str] = field(default_factory=Counter)
+    days: set[date] = field(default_factory=set)
+
+    def add(self, session: "Session", format: str) -> None:
+        self.formats[format] += 1
+        self.users[session.user_id] += 1
+        self.turns.update(message.role for message in session.messages)
+        times = [session.started_at, *(message.timestamp for message in session.messages)]
+        self.days.update(time.date() for time in times if time)
+
+    def absorb(self, others: list["_Tally"]) -> "_Tally":
+        for other in others:
+            self.formats.update(other.formats)
+            self.users.update(other.users)
+            self.turns.update(other.turns)
+            self.problems.update(other.problems)
+            self.days |= other.days
+        return self
+
+    def row(self) -> list[str]:
+        named = [user for user in self.users if user]
+        users = ", ".join(named) if len(named) <= _LISTED_USERS else f"{len(named):,} users"
+        days = sorted({min(self.days), max(self.days)}) if self.days else []
+        return [
+            self.name,
+            ", ".join(self.formats) or "-",
+            f"{self.formats.total():,}",
+            f"{self.turns['user']:,} of {self.turns.total():,}",
+            users or "-",
+            " to ".join(map(str, days)) or "-",
+            f"{self.problems.total():,}",
+        ]
+
+
+def _summarise(tallies: list[_Tally]) -> None:
+    if not tallies:
+        return
+    total = _Tally(f"all {len(tallies):,} files").absorb(tallies)
+    shown = tallies[:_LISTED_FILES]
+    if rest := tallies[_LISTED_FILES:]:
+        shown.append(_Tally(f"{len(rest):,} more").absorb(rest))
+    rows = [tally.row() for tally in shown + [total] * (len(tallies) > 1)]
+    console.print_table(["file", "format", "sessions", "user turns", "users", "dates", "problems"], rows)
+    if ownerless := total.users[None]:
+        console.notice(f"Sessions that name no user: {ownerless:,}. Pass --user ID to backfill them.")

@@ -1,7 +1,8 @@
 """Turns the files that people have into sessions."""
 
 from memkiln.readers.discovery import discover
+from memkiln.readers.document import Document, Format
 from memkiln.readers.reading import read
-from memkiln.readers.results import Found, Input, Problem
+from memkiln.readers.results import BadRecord, Found, Input, Problem
 
-__all__ = ["Found", "Input", "Problem", "discover", "read"]
+__all__ = ["BadRecord", "Document", "Format", "Found", "Input", "Problem", "discover", "read"]

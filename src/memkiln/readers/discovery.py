@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from memkiln.readers.results import Input, Problem
@@ -59,7 +60,7 @@ class _Walker:
             if stat.S_ISDIR(status.st_mode):
                 yield from self._folder(path, named)
             elif named or stat.S_ISREG(status.st_mode):
-                yield Input(path, Path(path), status.st_size, status.st_mtime_ns, named)
+                yield Input(path, Path(path), *_size_and_time(path, status), named)
         except OSError as error:
             yield Problem(path, None, f"It cannot be opened ({error.strerror}). Check the path and its permissions.")
 
@@ -74,3 +75,12 @@ class _Walker:
             yield Problem(path, None, "The folder holds no transcripts.", "warning")
         for entry in entries:
             yield from self.visit(entry, named=False)
+
+
+def _size_and_time(path: str, status: os.stat_result) -> tuple[int, int]:
+    """A live SQLite database grows in its write-ahead log, while the file itself stays as it was."""
+    if path.lower().endswith((".db", ".sqlite", ".sqlite3")):
+        with suppress(FileNotFoundError):
+            log = Path(f"{path}-wal").stat()
+            return status.st_size + log.st_size, max(status.st_mtime_ns, log.st_mtime_ns)
+    return status.st_size, status.st_mtime_ns

@@ -1,26 +1,190 @@
-"""Reads one input."""
+"""Reads one input: unpacks it, finds each file's format, and makes its sessions safe to store."""
 
-import json
-import sys
+import gzip
+import re
+import tarfile
+import zipfile
+import zlib
+from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 
-from memkiln.readers.results import Found, Input, Problem, derived_ids
-from memkiln.schemas.transcript import Session
+from memkiln import plugins
+from memkiln.errors import UsageError
+from memkiln.readers import limits
+from memkiln.readers.containers import Source, Unpacker
+from memkiln.readers.decoding import is_other_code_page
+from memkiln.readers.document import Document, Format
+from memkiln.readers.formats import FORMATS, native, table
+from memkiln.readers.results import BadFile, BadRecord, Found, Input, Problem, derived_ids
+from memkiln.readers.times import Clock
+from memkiln.readers.turns import is_speech
+from memkiln.schemas.transcript import Message, Session
 from memkiln.settings import Settings
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_DATA_FILE = re.compile(r"\.(?:jsonl?|ndjson|csv|tsv|parquet|xlsx?|ods|zip)(?:\.gz|\.zst)?$", re.I)
+_SIDE_FILE = re.compile(
+    r"""(?:^|[/\\])(?:(?:users?|projects|memories|shared_conversations|message_feedback|model_comparisons|group_chats
+        |shopping|sora|history|auth|version|package(?:-lock)?|tsconfig|sessions?[-_]index|\.[^/\\]*
+        |[^/\\]*(?:settings|config|manifest|\.meta)[^/\\]*)|(?:projects|todos|tool-results)[/\\][^/\\]*)\.jsonl?$""",
+    re.I | re.X,
+)
+_UNKNOWN = "It is in no format that memkiln reads. See docs/formats.md for the formats, and for how to add one."
 
 
 def read(input: Input, settings: Settings) -> Iterator[Found | Problem]:
-    text = input.path.read_text("utf-8-sig") if input.path else sys.stdin.read()
-    try:
-        whole = json.loads(text)
-        records = whole if isinstance(whole, list) and whole and "messages" in whole[0] else [whole]
-    except ValueError:
-        records = [line for line in text.split("\n") if line.strip()]
-    for line, record in enumerate(records, 1):
+    """The input's sessions and problems, as they are met. It raises only for a wrong setting."""
+    formats = [*map(_own_format, settings.readers), *FORMATS]
+    table.check_columns(settings.columns)
+    with ExitStack() as stack:
         try:
-            value = json.loads(record) if isinstance(record, str) else record
-            session = Session.model_validate({"messages": value} if isinstance(value, list) else value)
-        except ValueError:
-            yield Problem(input.name, line, "This is not a session. Correct it, or remove it.")
-        else:
-            yield Found(session, session.session_id or next(derived_ids(session)), "native")
+            unpacker = Unpacker(input, stack)
+        except OSError as error:
+            yield Problem(input.name, None, _explain(error))
+            return
+        yield from _Reading(unpacker, formats, settings).source(unpacker.root, input.named)
+
+
+def _own_format(reference: str) -> Format:
+    if not isinstance(found := plugins.load(reference), Format):
+        raise UsageError(f"The reader {reference!r} is not a memkiln.readers.Format. See docs/formats.md.")
+    return found
+
+
+class _Reading:
+    def __init__(self, unpacker: Unpacker, formats: list[Format], settings: Settings) -> None:
+        self.unpacker = unpacker
+        self.formats = formats
+        self.settings = settings
+        # For each derived id, the id of the whole conversation that took it.
+        self.taken: dict[tuple[str | None, str], str] = {}
+
+    def source(self, source: Source, named: bool) -> Iterator[Found | Problem]:
+        try:
+            members = self.unpacker.contents(source)
+            if members is None:
+                yield from self._document(source, named)
+            elif len(members) == 1 and members[0].name == source.name:
+                yield from self.source(members[0], named)
+            else:
+                yield from self._archive(source, members, named)
+        except Exception as error:  # noqa: BLE001 (a damaged file, or a user's own reader, can raise anything)
+            yield Problem(source.name, None, _explain(error))
+
+    def _archive(self, archive: Source, members: list[Source], named: bool) -> Iterator[Found | Problem]:
+        fruitful = False
+        for member in members:
+            for item in self.source(member, named=False):
+                fruitful |= isinstance(item, Found) or item.severity == "error"
+                yield item
+            if self.unpacker.left < 0:
+                return
+        if named and not fruitful:
+            yield Problem(archive.name, None, "The archive holds no transcript. See docs/formats.md for the formats.")
+
+    def _document(self, source: Source, named: bool) -> Iterator[Found | Problem]:
+        def survey() -> set[str]:
+            trial = Document(source, self.settings, Clock(None, "dmy"))
+            deque(format.read(trial) if format else (), maxlen=0)
+            return trial.clock.proven
+
+        document = Document(source, self.settings, Clock(self.settings.timezone, self.settings.date_order, survey))
+        format = next((format for format in self.formats if format.recognises(document)), None)
+        if format is None:
+            yield from _unrecognised(document, named)
+            return
+        if is_other_code_page(document.head_bytes):
+            raise BadFile("Its encoding is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        spoke = False
+        try:
+            for session in format.read(document):
+                speaks = any(map(is_speech, session.messages))
+                spoke |= speaks
+                if speaks or format is native.FORMAT:
+                    session = _storable(session, document)
+                    yield Found(session, session.session_id or self._derive_id(session), format.name)
+                yield from _drain(document)
+        except (BadFile, BadRecord) as error:
+            document.problems.append(Problem(document.name, document.line, str(error)))
+            document.failed = True
+        yield from _drain(document)
+        yield from _closing_notes(document, format, silent=not spoke and (named or not document.machine_only))
+
+    def _derive_id(self, session: Session) -> str:
+        ids = list(derived_ids(session))
+        free = (id for id in ids if self.taken.setdefault((session.user_id, id), ids[-1]) in ids)
+        return next(free, ids[-1])
+
+
+def _drain(document: Document) -> list[Problem]:
+    problems, document.problems = document.problems, []
+    return problems
+
+
+def _closing_notes(document: Document, format: Format, silent: bool) -> Iterator[Problem]:
+    if (more := document.reported - limits.PROBLEMS_PER_FILE) > 0:
+        yield Problem(document.name, None, f"{more:,} more records have problems. Mend those above first.", "warning")
+    if silent and not document.failed:
+        message = f"It was read as {format.name}, but holds no speech. If it should, the format may have changed."
+        yield Problem(document.name, None, message, "warning")
+
+
+def _unrecognised(document: Document, named: bool) -> Iterator[Problem]:
+    if not named and (not _DATA_FILE.search(document.name) or _SIDE_FILE.search(document.name)):
+        return
+    problem = Problem(document.name, None, table.advice(document) or _UNKNOWN, "error" if named else "warning")
+    if "".join(document.head.split()) in ("", "[]"):
+        yield replace(problem, message="It is empty.", severity="warning")
+    elif document.is_json and (fault := document.first_fault):
+        live = fault.half_written and document.name.lower().endswith((".jsonl", ".ndjson"))
+        yield Problem(document.name, fault.line, fault.message, "warning" if live else "error")
+    elif document.is_json and "manifest" in document.name.lower():
+        yield replace(problem, message="This only lists an export's files. Download those, and name them instead.")
+    else:
+        yield problem
+
+
+def _explain(error: Exception) -> str:
+    """Only our own messages are passed on: another library's may quote the file."""
+    if isinstance(error, BadFile):
+        return str(error)
+    damaged = zipfile.BadZipFile | tarfile.TarError | gzip.BadGzipFile | zlib.error | EOFError | NotImplementedError
+    if isinstance(error, damaged) or type(error).__name__ == "ZstdError":
+        return "The archive is damaged, cut short or packed in an unusual way. Unpack it yourself, or get a new copy."
+    if isinstance(error, OSError) and error.strerror:
+        return f"It cannot be read ({error.strerror}). Check the path and its permissions."
+    return f"Its reader failed with {type(error).__name__}. Check that the file is whole; if so, the reader has a bug."
+
+
+def _storable(session: Session, document: Document) -> Session:
+    """No NUL or lone surrogate, which databases and encoders refuse, and no message past the limit."""
+    names = (session.user_id, session.session_id, session.namespace)
+    if not any(map(_is_unstorable, names)) and not any(map(_needs_mending, session.messages)):
+        return session
+    messages = []
+    for turn, message in enumerate(session.messages):
+        content = _mended(message.content)
+        if len(message.content) > limits.MESSAGE_CHARS:
+            document.report(f"Turn {turn} is over {limits.MESSAGE_CHARS:,} characters, and was left empty. Shorten it.")
+            content = ""
+        messages.append(message.model_copy(update={"content": content, "name": _mended(message.name)}))
+    # Ids are escaped instead, so that two of them never become one.
+    user_id, session_id, namespace = (name and _UNSTORABLE.sub(lambda bad: ascii(bad[0])[1:-1], name) for name in names)
+    update = {"user_id": user_id, "session_id": session_id, "namespace": namespace, "messages": messages}
+    return session.model_copy(update=update)
+
+
+def _needs_mending(message: Message) -> bool:
+    return (
+        len(message.content) > limits.MESSAGE_CHARS or _is_unstorable(message.content) or _is_unstorable(message.name)
+    )
+
+
+def _is_unstorable(text: str | None) -> bool:
+    return text is not None and ("\0" in text or (not text.isascii() and _UNSTORABLE.search(text) is not None))
+
+
+def _mended(text: str | None) -> str | None:
+    return text and _UNSTORABLE.sub("\ufffd", text)

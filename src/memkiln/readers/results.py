@@ -12,6 +12,14 @@ from memkiln.schemas.transcript import Session
 _TELLING_LENGTH = 14
 
 
+class BadRecord(Exception):
+    """One record cannot be read. The message gives the cause and the remedy, and quotes no speech."""
+
+
+class BadFile(Exception):
+    """The rest of a file cannot be read."""
+
+
 @dataclass(frozen=True, slots=True)
 class Input:
     """A file, or standard input if it has no path."""

@@ -1,0 +1,47 @@
+"""What stands around a list of messages: its owner, id, time and namespace."""
+
+from datetime import datetime
+
+from memkiln.readers.document import Document
+from memkiln.readers.fields import Fields
+from memkiln.schemas.transcript import Message, Session
+
+USER_KEYS = ("user_id", "customer_id", "end_user_id", "account_id", "owner_id", "uid", "safety_identifier", "user")
+SESSION_KEYS = ("session_id", "conversation_id", "thread_id", "chat_id", "conv_id", "dialogue_id", "dialog_id")
+SESSION_KEYS_ALONE = ("session", "conversation", "thread")
+START_KEYS = ("started_at", "start_time", "created_at", "create_time", "timestamp", "created", "date")
+
+
+def user_of(record: Fields) -> str | None:
+    return record.id(*USER_KEYS) or record.child("metadata").id("user_id") or record.child("user").id("id")
+
+
+def session_id_of(record: Fields) -> str | None:
+    return (
+        record.id(*SESSION_KEYS, *SESSION_KEYS_ALONE)
+        or record.child(*SESSION_KEYS_ALONE).id("id")
+        or record.child("metadata").id(*SESSION_KEYS)
+    )
+
+
+def is_private(record: Fields, document: Document) -> bool:
+    """Whether the conversation asks not to be remembered. If so, that is reported."""
+    private = record.flag("is_do_not_remember", "do_not_remember")
+    if private:
+        document.report("A conversation marked do-not-remember was left out.", "warning")
+    return private
+
+
+def session_from(record: Fields, messages: list[Message], document: Document, id: str | None = None) -> Session:
+    started_at = document.time(record.get(*START_KEYS))
+    return Session(
+        user_id=user_of(record),
+        session_id=session_id_of(record) or id,
+        started_at=started_at or first_time(messages),
+        namespace=record.id("namespace"),
+        messages=messages,
+    )
+
+
+def first_time(messages: list[Message]) -> datetime | None:
+    return next((message.timestamp for message in messages if message.timestamp), None)

@@ -1,0 +1,83 @@
+"""Reads objects whose keys may be spelled any way, missing, null or of the wrong type."""
+
+import json
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Any
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """The same for `user_id`, `userId` and `User ID`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", name[:200]).casefold())
+
+
+def decoded(value: Any) -> Any:
+    """The structure in a string that holds a JSON object or array; anything else as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def as_id(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return (str(value).strip() or None) if type(value) in (str, int) else None
+
+
+class Fields:
+    """A view of a JSON object; of anything else, an empty one. Each getter takes the first name that fits."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, value: object) -> None:
+        self._values: dict[str, Any] = {key(k): v for k, v in value.items()} if isinstance(value, dict) else {}
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def has(self, *names: str) -> bool:
+        return not self._values.keys().isdisjoint(map(key, names))
+
+    def get(self, *names: str) -> Any:
+        for name in names:
+            if (value := self._values.get(key(name))) is not None:
+                return value
+        return None
+
+    def text(self, *names: str) -> str:
+        for name in names:
+            if isinstance(value := self._values.get(key(name)), str) and value:
+                return value
+        return ""
+
+    def id(self, *names: str) -> str | None:
+        for name in names:
+            if (value := self._values.get(key(name))) is not None and (found := as_id(value)):
+                return found
+        return None
+
+    def flag(self, *names: str) -> bool:
+        return any(self.get(name) in (True, "true", "True", "TRUE") for name in names)
+
+    def child(self, *names: str) -> "Fields":
+        for name in names:
+            if isinstance(value := self._values.get(key(name)), dict):
+                return Fields(value)
+        return _EMPTY
+
+    def array(self, *names: str) -> list[Any]:
+        for name in names:
+            if isinstance(value := self._values.get(key(name)), list):
+                return value
+        return []
+
+    def children(self, *names: str) -> list["Fields"]:
+        return [Fields(item) for item in self.array(*names) if isinstance(item, dict)]
+
+
+_EMPTY = Fields(None)

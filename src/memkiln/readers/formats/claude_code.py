@@ -1,0 +1,186 @@
+"""Claude Code's session logs, and the Agent SDK's streamed output."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from memkiln.readers import injected
+from memkiln.readers.document import Document, Format
+from memkiln.readers.envelope import first_time
+from memkiln.readers.fields import Fields
+from memkiln.readers.turns import content_parts, joined, turns
+from memkiln.schemas.transcript import Message, Session
+
+_MACHINE = injected.Wrappers(
+    *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "task-notification", "tick", "goal"),
+    *("teammate-message", "session-start-hook", "user-prompt-submit-hook", "command-name", "command-message"),
+    *("command-contents", r"local-command-[\w-]+", "bash-stdout", "bash-stderr"),
+    # Typed by the human, but to a shell.
+    "bash-input",
+)
+_NOTICES = ("Stop hook feedback:", "Caveat: The messages below", "This session is being continued")
+_INTERRUPTED = re.compile(r"^\s*\[Request interrupted by user[^\]\n]*\]?\s*")
+_TYPED = re.compile(r"</?(?:command-args|user-memory-input)>")
+_CLIENT_COMMAND = re.compile(r"<command-name>/?(?:model|config|resume|effort|theme|rename|add-dir|mcp|plugin|export)<")
+_REJECTION = re.compile(r"The user doesn't want to (?:proceed|take this action).{0,400}?the user said:\s*(.+)", re.S)
+_BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
+
+
+@dataclass
+class _Entry:
+    id: str | None
+    parent: str | None
+    turns: list[Message]
+    is_prompt: bool = False
+    reply_id: str | None = None
+    # Typed mid-turn, and recorded in the queue. It counts only if no attachment repeats it.
+    is_queued: bool = False
+
+
+@dataclass
+class _Log:
+    project: str | None = None
+    entries: list[_Entry] = field(default_factory=list)
+    queue: list[str] = field(default_factory=list)
+
+
+def recognises(document: Document) -> bool:
+    def is_line(record: Fields) -> bool:
+        wraps = record.text("type") in ("user", "assistant") and record.child("message").has("role", "content")
+        books = record.text("type") in _BOOKKEEPING and record.has("leafUuid", "snapshot", "operation")
+        return wraps or books or (record.has("parentUuid") and record.has("type") and not record.has("role"))
+
+    return any(map(is_line, document.objects))
+
+
+def read(document: Document) -> Iterator[Session]:
+    logs: dict[str | None, _Log] = {}
+    session_id = next(filter(None, (record.id("sessionId") for record in document.objects)), None)
+    # A subagent's file carries its parent's session id, and would replace that session.
+    if re.search(r"(?:^|[/\\])(?:subagents[/\\]agent-[^/\\]*|agent-a?[0-9a-f]+)\.jsonl", document.name):
+        document.machine_only = True
+        return
+    for line, value in document.records():
+        with document.record(line):
+            record = Fields(value)
+            session_id = record.id("sessionId") or session_id
+            if record.flag("isSidechain") or record.id("parent_tool_use_id"):
+                document.machine_only = True
+                continue
+            log = logs.setdefault(session_id, _Log())
+            log.project = log.project or record.id("cwd")
+            log.entries.append(_entry(record, log, document.time_if_readable(record.get("timestamp"))))
+    for session_id, log in logs.items():
+        messages = _merged(_without_rewinds(_without_repeats(log.entries)))
+        yield Session(session_id=session_id, started_at=first_time(messages), namespace=log.project, messages=messages)
+
+
+def _entry(record: Fields, log: _Log, time: datetime | None) -> _Entry:
+    entry = _Entry(record.id("uuid"), record.id("parentUuid", "logicalParentUuid"), [])
+    kind, message, attachment = record.text("type"), record.child("message"), record.child("attachment")
+    if _is_machine(record) or _is_machine(attachment):
+        return entry
+    if kind == "assistant" and message.text("model") != "<synthetic>":
+        entry.turns, entry.reply_id = turns(message, time, "assistant"), message.id("id")
+    elif kind == "user":
+        entry.turns = turns(message, time, "user", _human_words)
+        entry.is_prompt = bool(entry.turns) and all(turn.role == "user" for turn in entry.turns)
+        entry.turns += _said(_words_in_results(record), time)
+    elif attachment.text("type") == "queued_command" and attachment.text("commandMode") in ("", "prompt"):
+        entry.turns = _said(attachment.get("prompt"), time)
+    elif kind == "queue-operation":
+        entry.turns, entry.is_queued = _said(_absorbed(record, log.queue), time), True
+    return entry
+
+
+def _is_machine(record: Fields) -> bool:
+    flagged = record.flag("isMeta", "isCompactSummary", "isApiErrorMessage", "isSynthetic")
+    return flagged or record.child("origin").text("kind") not in ("", "human")
+
+
+def _absorbed(record: Fields, queue: list[str]) -> str:
+    text = joined(list(content_parts(record.get("content"))))
+    if record.text("operation") == "enqueue":
+        queue.append(text)
+    elif queue:
+        text = queue.pop(queue.index(text) if text in queue else 0) if not text or text in queue else text
+    return text if record.text("reason") == "absorbed_mid_turn" else ""
+
+
+def _said(content: object, time: datetime | None) -> list[Message]:
+    return turns(Fields({"content": content}), time, "user", _human_words)
+
+
+def _human_words(text: str) -> str:
+    if _CLIENT_COMMAND.search(text):
+        return ""
+    text = _INTERRUPTED.sub("", _MACHINE.cut(text))
+    return "" if text.lstrip().startswith(_NOTICES) else _TYPED.sub("", text).strip()
+
+
+def _words_in_results(record: Fields) -> list[str]:
+    """Answers to the agent's questions, and the reason given for refusing a tool."""
+    result = record.child("toolUseResult")
+    answers = result.get("answers") if result.has("questions") else None
+    said = [answer for answer in answers.values() if isinstance(answer, str)] if isinstance(answers, dict) else []
+    for block in record.child("message").children("content"):
+        if block.flag("is_error") and (refusal := _REJECTION.match(joined(list(content_parts(block.get("content")))))):
+            said.append(refusal[1].partition("\n\nNote: The user's next message")[0])
+    return said
+
+
+def _without_repeats(entries: list[_Entry]) -> list[_Entry]:
+    """Drops a line copied under its own id, and a queued prompt that a line near it repeats."""
+    kept, seen = [], set()
+    for place, entry in enumerate(entries):
+        if entry.is_queued and entry.turns:
+            near = (other for other in entries[max(0, place - 8) : place + 9] if not other.is_queued)
+            if any(turn.content == entry.turns[0].content for other in near for turn in other.turns):
+                continue
+        if entry.id is None or entry.id not in seen or entry.reply_id:
+            seen.add(entry.id)
+            kept.append(entry)
+    return kept
+
+
+def _without_rewinds(entries: list[_Entry]) -> list[_Entry]:
+    """Parallel tools and hooks fork the chain too, so only a later prompt with the same parent shows a rewind."""
+    latest = {entry.parent: entry for entry in entries if entry.is_prompt and entry.parent}
+    kept, dropped = [], set()
+    abandoned = False
+    for entry in entries:
+        if entry.id or entry.parent:
+            replaced = entry.is_prompt and entry.parent is not None and latest[entry.parent] is not entry
+            abandoned = replaced or entry.parent in dropped
+        if not abandoned:
+            kept.append(entry)
+        elif entry.id:
+            dropped.add(entry.id)
+    return kept
+
+
+def _merged(entries: list[_Entry]) -> list[Message]:
+    """One reply comes in several lines: a block each, or ever longer snapshots."""
+    messages: list[Message] = []
+    places: dict[str | None, list[int]] = {}
+    for entry in entries:
+        earlier = places.setdefault(entry.reply_id, []) if entry.reply_id else []
+        for turn in entry.turns:
+            same = [place for place in earlier if messages[place].role == turn.role]
+            if any(_is_block(turn, messages[place]) for place in same):
+                continue
+            grown = next((place for place in same if turn.content.startswith(messages[place].content)), None)
+            if grown is not None:
+                messages[grown] = turn
+            else:
+                earlier.append(len(messages))
+                messages.append(turn)
+    return messages
+
+
+def _is_block(turn: Message, whole: Message) -> bool:
+    return whole.content.startswith(turn.content) or whole.content.endswith(f"\n\n{turn.content}")
+
+
+FORMAT = Format("Claude Code log", recognises, read)

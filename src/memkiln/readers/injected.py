@@ -1,0 +1,52 @@
+"""Text that software puts in a speaker's mouth. Wrappers are matched by name, since people type markup too."""
+
+import re
+
+_RELAY = re.compile(r"\s*For context:\s*(?:$|\[[^\]\n]+\] (?:said|called|thought|`))")
+_SUMMARIES = ("Here is a summary of the conversation to date", "This session is being continued from a previous")
+_RECAP = re.compile(r"\s*(?:For context, here is the conversation so far[^<]*)?<CONVERSATION HISTORY>")
+
+
+class Wrappers:
+    """Cuts the named elements, with all that they hold, out of a text."""
+
+    def __init__(self, *names: str) -> None:
+        self._opening = re.compile(rf"<({'|'.join(names)})(?:\s[^<>]*)?>")
+
+    def cut(self, text: str) -> str:
+        """One that is never closed runs to the end if it starts a line; elsewhere it is only a mention."""
+        kept, at = [], 0
+        unclosed: set[str] = set()
+        for opening in self._opening.finditer(text) if "<" in text else ():
+            if opening.start() < at:
+                continue
+            closing = "" if opening[0].endswith("/>") else f"</{opening[1]}>"
+            end = -1 if closing in unclosed else text.find(closing, opening.end())
+            if end < 0:
+                unclosed.add(closing)
+                if not _alone_at_line_start(text, opening):
+                    continue
+            kept.append(text[at : opening.start()])
+            at = len(text) if end < 0 else end + len(closing)
+        return "\n".join(filter(None, map(str.strip, [*kept, text[at:]]))) if at else text
+
+
+def _alone_at_line_start(text: str, tag: re.Match[str]) -> bool:
+    return text[tag.start() - 1 : tag.start()] in ("", "\n") and text[tag.end() : tag.end() + 1] != " "
+
+
+_REMINDERS = Wrappers("system-reminder")
+_REASONING = Wrappers("think", "thinking", "antThinking", "antArtifact")
+
+
+def is_relay(text: str) -> bool:
+    """Google ADK passes other agents' turns to a model as the user's."""
+    return _RELAY.match(text) is not None
+
+
+def human_words(text: str) -> str:
+    return "" if text.lstrip().startswith(_SUMMARIES) else _REMINDERS.cut(text)
+
+
+def assistant_words(text: str) -> str:
+    return "" if _RECAP.match(text) else _REASONING.cut(text)
