@@ -12,7 +12,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for name in ("run", "read", "serve", "look", "recall", "export", "inspect", "change", "erase", "evaluate"):
+for name in ("run", "read", "serve", "look", "recall", "mcp", "export", "inspect", "change", "erase", "evaluate"):
     if find_spec(f"memkiln.cli.{name}"):
         import_module(f"memkiln.cli.{name}").register(app)
 

@@ -1,0 +1,55 @@
+"""How far a session, and a run, have come."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from memkiln.schemas.basics import Record, UtcTime
+
+# A session that has failed in this many runs is left out of scheduled ones.
+SET_ASIDE_AFTER = 3
+
+SessionState = Literal["pending", "done", "empty", "failed"]
+RunState = Literal["running", "done", "incomplete", "interrupted"]
+
+
+class SessionHead(Record):
+    """All that is known of a session, apart from its text."""
+
+    user_id: str
+    session_id: str
+    started_at: UtcTime
+    last_said_at: UtcTime
+    undated: bool
+    # Digests of its time and namespace, and of each turn: enough to tell growth from an edit.
+    header: str
+    turns: tuple[str, ...]
+    generation: int = 0
+    first_run: int
+
+    state: SessionState = "pending"
+    reason: str = ""
+    failures: int = 0
+    pending_turns: tuple[int, ...] = ()
+    # The turns that gave an observation.
+    fruitful_turns: tuple[int, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.user_id, self.session_id
+
+    @property
+    def set_aside(self) -> bool:
+        return self.failures >= SET_ASIDE_AFTER
+
+
+class RunRecord(Record):
+    id: int
+    command: str
+    model: str | None
+    state: RunState
+    started_at: UtcTime
+    finished_at: UtcTime | None
+    # The run that took up its work after it was interrupted.
+    finished_by: int | None
+    counts: dict[str, JsonValue]

@@ -1,0 +1,122 @@
+"""An operator's commands: remember, correct, forget, review and rollback."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from memkiln.cli.console import (
+    AnyUserOption,
+    HomeOption,
+    JsonOption,
+    UserOption,
+    print_json,
+    print_table,
+    say,
+    settings,
+)
+from memkiln.cli.look import MemoryArgument, RunArgument
+from memkiln.errors import UsageError
+
+TextArgument = Annotated[str, typer.Argument(help="The statement, such as 'Lives in Berlin.'", metavar="TEXT")]
+ValueOption = Annotated[str | None, typer.Option("--value", help="The attribute's value, such as Berlin.")]
+
+
+def remember(
+    text: TextArgument,
+    user: UserOption,
+    kind: Annotated[Literal["semantic", "episodic", "procedural", "working"], typer.Option("--kind")] = "semantic",
+    topic: Annotated[str, typer.Option("--topic", help="Such as home.")] = "other",
+    attribute: Annotated[
+        str | None, typer.Option("--attribute", help="Such as city. A single-valued one replaces its old value.")
+    ] = None,
+    value: ValueOption = None,
+    subject: Annotated[str, typer.Option("--subject", help="Whom it is about.")] = "user",
+    namespace: Annotated[str | None, typer.Option("--namespace", help="The agent or project it is for.")] = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a memory on an operator's word."""
+    from memkiln.cli.progress import conclude
+    from memkiln.pipeline import operate
+
+    labels = {"topic": topic, "attribute": attribute, "value": value, "subject": subject, "namespace": namespace}
+    conclude(operate.remember(settings(home=home), user, text, {"kind": kind, **labels}), as_json)
+
+
+def correct(
+    memory_id: MemoryArgument,
+    text: TextArgument,
+    value: ValueOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Replace what a memory says. The old wording stays as history."""
+    from memkiln.cli.progress import conclude
+    from memkiln.pipeline import operate
+
+    conclude(operate.correct(settings(home=home), memory_id, text, value=value), as_json)
+
+
+def forget(
+    memory_ids: Annotated[list[str], typer.Argument(help="Memories' ids, or their starts.", metavar="ID...")],
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take memories out of everything that agents read. To remove text from the disk, use erase."""
+    from memkiln.cli.progress import conclude
+    from memkiln.pipeline import operate
+
+    conclude(operate.forget(settings(home=home), memory_ids), as_json)
+
+
+def review(
+    ids: Annotated[list[str] | None, typer.Argument(help="The items to decide.", metavar="ID...")] = None,
+    accept: Annotated[bool, typer.Option("--accept", help="Apply, release or approve them.")] = False,
+    reject: Annotated[bool, typer.Option("--reject", help="Keep them out.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Decide every item that is listed.")] = False,
+    user: AnyUserOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List, accept or reject held changes, quarantined instructions and playbooks to share."""
+    from memkiln.cli.progress import conclude
+    from memkiln.pipeline import review as reviews
+
+    if (accept and reject) or (ids and everything) or (accept or reject) != bool(ids or everything):
+        raise UsageError("To decide, give --accept or --reject, with ids or with --all. To list, give none of them.")
+    chosen = settings(home=home)
+    items = reviews.awaiting(chosen, user)
+    if ids or (everything and items):
+        conclude(reviews.decide(chosen, ids or [item.id for item in items], accept=accept), as_json)
+    elif as_json:
+        print_json(items)
+    elif items:
+        rows = [(item.id[:8], item.user_id, item.content, " ".join(item.replaces), item.reason) for item in items]
+        print_table(("id", "user", "statement", "would replace", "why it waits"), rows)
+        say("Decide with `memkiln review --accept ID...`, or --reject; --all takes every item.")
+    else:
+        say("Nothing awaits review.")
+
+
+def rollback(
+    run_id: RunArgument,
+    lift_forgets: Annotated[
+        bool, typer.Option("--lift-forgets", help="Also undo the requests to forget that users made in it.")
+    ] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Undo a run. Rolling back the rollback brings it back."""
+    from memkiln.cli.progress import conclude
+    from memkiln.pipeline import operate
+
+    conclude(operate.rollback(settings(home=home), run_id, lift_forgets=lift_forgets), as_json)
+
+
+def register(app: typer.Typer) -> None:
+    panel = app.command(rich_help_panel="Change")
+    panel(remember)
+    panel(correct)
+    panel(forget)
+    panel(review)
+    panel(rollback)

@@ -1,0 +1,61 @@
+"""A run in the terminal: progress bars while it works, and a summary when it ends."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from memkiln.cli.console import err, notice, print_json, print_table
+from memkiln.pipeline.report import RunReport
+from memkiln.pipeline.run import Watcher
+
+_UNITS = {"read": "sessions", "extract": "turns", "compare": "users", "consolidate": "users", "publish": "texts"}
+_MAX_SHOWN = 20
+
+
+class TerminalWatcher(Watcher):
+    def __init__(self, bars: Progress) -> None:
+        self._bars = bars
+        self._tenths: dict[str, int] = {}
+
+    def progress(self, stage: str, done: int, total: int | None) -> None:
+        task = next((task.id for task in self._bars.tasks if task.description == stage), None)
+        if task is None:
+            task = self._bars.add_task(stage, total=total, unit=_UNITS.get(stage, ""))
+        self._bars.update(task, completed=done, total=total)
+        # A log file gets a line for each tenth, in place of a bar.
+        if not err.is_terminal and total and 0 < done < total and self._tenths.get(stage) != 10 * done // total:
+            self._tenths[stage] = 10 * done // total
+            notice(f"{stage}: {done} of {total} {_UNITS.get(stage, '')}", "")
+
+    def notice(self, message: str) -> None:
+        notice(message)
+
+
+@contextmanager
+def watching() -> Iterator[TerminalWatcher]:
+    columns = TextColumn("{task.description:<12}"), BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[unit]}")
+    with Progress(*columns, TimeElapsedColumn(), console=err, transient=True, disable=not err.is_terminal) as bars:
+        yield TerminalWatcher(bars)
+
+
+def conclude(report: RunReport, as_json: bool) -> None:
+    """Prints the report, and exits with 1 if something failed or is left to do."""
+    if as_json:
+        print_json(vars(report) | {"ok": report.ok})
+    else:
+        print_table((f"Run {report.run_id}", report.command), report.summary())
+    if report.awaiting_review:
+        notice(f"{report.awaiting_review} changes await `memkiln review`.")
+    show_problems(report.warnings, report.failures)
+
+
+def show_problems(warnings: list[str], failures: list[str]) -> None:
+    for label, messages, style in (("Warning", warnings, "yellow"), ("Failed", failures, "red")):
+        for message in messages[:_MAX_SHOWN]:
+            notice(f"{label}: {message}", style)
+        if messages[_MAX_SHOWN:]:
+            notice(f"{label}: {len(messages) - _MAX_SHOWN} more; --json lists them all.", style)
+    if failures:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""From observations to memories. Nothing here reads a file, a clock or a model."""

@@ -1,0 +1,104 @@
+"""One owner's history, prepared for comparing and folding."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from functools import cached_property
+
+from memkiln.consolidation import forgetting
+from memkiln.consolidation.claims import Claim, claims_in_order
+from memkiln.consolidation.neighbours import neighbour_pairs
+from memkiln.consolidation.policy import Policy
+from memkiln.consolidation.standing import in_force
+from memkiln.consolidation.subjects import Subjects
+from memkiln.schemas.history import Decision, History, Relation
+from memkiln.schemas.observation import Observation
+from memkiln.text import stems
+
+Pair = tuple[Claim, Claim]
+
+
+def pair_key(pair: Pair) -> tuple[str, str]:
+    a, b = pair[0].key, pair[1].key
+    return (a, b) if a < b else (b, a)
+
+
+class Case:
+    def __init__(self, history: History, policy: Policy) -> None:
+        self.history = history
+        self.policy = policy
+        self.in_force = in_force(history)
+        self.subjects = Subjects(history.user_id, self.in_force.observations)
+        self.ordered = claims_in_order(self.in_force.observations, self.subjects, policy.catalogue)
+        claims = dict.fromkeys(claim for _, claim in self.ordered)
+        self.claims = [claim for claim in claims if claim.mode != "forget"]
+        self.requests = [claim for claim in claims if claim.mode == "forget"]
+
+    def unjudged_pairs(self) -> list[Pair]:
+        judged = {(link.first, link.second) for link in self.history.links}
+        return [pair for pair in self._pairs() if pair_key(pair) not in judged]
+
+    @cached_property
+    def verdicts(self) -> dict[Claim, dict[Claim, Relation]]:
+        """For each claim, the verdicts on it. One on a pair that is no longer chosen does not count."""
+        links = {(link.first, link.second): link for link in self.history.links}
+        verdicts: dict[Claim, dict[Claim, Relation]] = defaultdict(dict)
+        for pair in self._pairs(only={key for keys in links for key in keys}) if links else ():
+            if link := links.get(pair_key(pair)):
+                # Rolling a run back undoes its verdicts on what was known before it.
+                undone = link.run_id in self.in_force.undone_runs and all(
+                    self._first_run(claim) < link.run_id for claim in pair
+                )
+                verdicts[pair[0]][pair[1]] = verdicts[pair[1]][pair[0]] = "unrelated" if undone else link.relation
+        return dict(verdicts)
+
+    @cached_property
+    def aimed_at(self) -> dict[Claim, set[Claim]]:
+        """For each operator's act, the claims that it names."""
+        acts = [claim for claim in (*self.claims, *self.requests) if claim.first.targets]
+        claim_of = {observation.id: claim for observation, claim in self.ordered} if acts else {}
+        aimed: dict[Claim, set[Claim]] = {}
+        for act in acts:
+            named = {claim_of[target] for target in act.first.targets if target in claim_of}
+            gone = [self.in_force.void[target][0] for target in act.first.targets if target in self.in_force.void]
+            named |= {claim for old in gone for new, claim in self.ordered if _succeeds(new, old)}
+            aimed[act] = named | {c for c in self.claims if c is not act and any(_repeats(c, n) for n in named)}
+        return aimed
+
+    def marks(self) -> Iterator[Decision]:
+        """What the requests to forget cover, now."""
+        for claim in self.requests:
+            judged = self.verdicts.get(claim, {})
+            if claim.first.targets:
+                covered = named = sorted(self.aimed_at[claim], key=lambda other: other.key)
+            else:
+                named = [claim]
+                covered = [c for c in self.claims if forgetting.covers(claim, c) or judged.get(c) == "retracts"]
+            for request in claim.observations:
+                run_id = self.in_force.runs[request.id]
+                yield from forgetting.marks_for(request, run_id, (o for c in covered for o in c.observations))
+                for thing in named:
+                    yield from forgetting.mentions_of(thing.first, request, run_id, self.history.sessions)
+
+    def _pairs(self, only: Container[str] | None = None) -> Iterator[Pair]:
+        yield from neighbour_pairs(self.claims, only)
+        for request in self.requests:
+            yield from ((request, claim) for claim in self.claims if forgetting.may_cover(request, claim))
+
+    def _first_run(self, claim: Claim) -> int:
+        return min(self.in_force.runs[observation.id] for observation in claim.observations)
+
+
+def _succeeds(new: Observation, old: Observation) -> bool:
+    """Whether a later extraction of the same words gave `new` in the place of `old`."""
+    if (new.session_id, new.turn_digest) != (old.session_id, old.turn_digest) or new.session_id is None:
+        return False
+    words, old_words = stems(new.content), stems(old.content)
+    alike = 2 * len(words & old_words) > min(len(words), len(old_words)) or (new.value and new.value == old.value)
+    return new.start < old.end and old.start < new.end and not new.forget and bool(alike)
+
+
+def _repeats(claim: Claim, other: Claim) -> bool:
+    if claim.subject != other.subject or claim.first.occurred_at != other.first.occurred_at:
+        return False
+    same_value = claim.single and claim.slot == other.slot and bool(claim.value) and claim.value == other.value
+    return claim.first.namespace == other.first.namespace and (claim.text == other.text or same_value)

@@ -1,0 +1,163 @@
+"""Requests to forget: what they cover, and the marks that make them stick."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from memkiln.consolidation.claims import Claim, said_order
+from memkiln.schemas.basics import ASSISTANT
+from memkiln.schemas.history import Decision
+from memkiln.schemas.observation import Observation
+from memkiln.schemas.topics import OTHER
+from memkiln.schemas.transcript import StoredSession
+from memkiln.text import clauses, content_words, stems, whole_stems
+
+# With no value to go by, the share of a request's words that a statement must have.
+_MIN_OVERLAP = 0.75
+
+
+@dataclass
+class Forgotten:
+    observation_ids: set[str] = field(default_factory=set)
+    # Observations whose quote was cut back so that it shows nothing forgotten.
+    trimmed: dict[str, Observation] = field(default_factory=dict)
+
+
+def covers(request: Claim, claim: Claim) -> bool:
+    """Whether a request to forget clearly names this claim."""
+    same_topic = request.first.topic == claim.first.topic
+    about_subject = claim.subject in (request.subject, ASSISTANT)
+    if request.value:
+        named = request.value <= claim.value | whole_stems(claim.first.content) | whole_stems(claim.first.subject)
+        if not named:
+            return False
+        if (about_subject and same_topic) or claim.subject == ASSISTANT or request.value == whole_stems(claim.subject):
+            return True
+    elif request.single and request.slot[:3] == claim.slot[:3]:
+        return True
+    wanted = request.words - stems(request.first.speaker or "")
+    return about_subject and bool(wanted) and len(wanted & claim.words) >= _MIN_OVERLAP * len(wanted)
+
+
+def may_cover(request: Claim, claim: Claim) -> bool:
+    """Whether a model should judge the pair. Each pair is decided by itself, so a late arrival undoes no mark."""
+    if request.first.targets or not any(precedes(o, request.observations[-1]) for o in claim.observations):
+        return False
+    related = request.first.topic == claim.first.topic != OTHER or bool(request.words & claim.words)
+    return related and not covers(request, claim)
+
+
+def precedes(observation: Observation, request: Observation) -> bool:
+    """The assistant cannot bring back what was forgotten, so its words are covered whenever it said them."""
+    return observation.origin == "assistant" or said_order(observation) < said_order(request)
+
+
+def marks_for(request: Observation, run_id: int, covered: Iterable[Observation]) -> Iterator[Decision]:
+    """A mark on the request's own words, and on each observation that it covers."""
+    for observation in (request, *(o for o in covered if precedes(o, request))):
+        for start, end in _telling_spans(observation.quote, stems(observation.content), stems(request.value or "")):
+            yield Decision(
+                user_id=request.user_id,
+                run_id=run_id,
+                action="mark",
+                target=observation.id,
+                session_id=observation.session_id,
+                turn=observation.turn,
+                turn_digest=observation.turn_digest,
+                start=observation.start + start,
+                end=observation.start + end,
+            )
+
+
+def mentions_of(
+    named: Observation, request: Observation, run_id: int, sessions: Sequence[StoredSession]
+) -> Iterator[Decision]:
+    """Where the user named the forgotten thing before the request, whether or not a memory came of it."""
+    wanted = stems(named.value or named.content)
+    for session in sessions if wanted else ():
+        for turn, message in enumerate(session.messages):
+            if message.role != "user" or not wanted <= stems(message.content):
+                continue
+            if (session.said_at(turn), session.session_id, turn) <= said_order(request)[:3]:
+                for start, end in _telling_spans(message.content, wanted, wanted):
+                    yield Decision(
+                        user_id=request.user_id,
+                        run_id=run_id,
+                        action="mention",
+                        session_id=session.session_id,
+                        turn=turn,
+                        turn_digest=session.turn_digest(turn),
+                        start=start,
+                        end=end,
+                    )
+
+
+def apply_marks(observations: Iterable[Observation], marks: Sequence[Decision]) -> Forgotten:
+    """Needs nothing of the request, which may have been erased."""
+    forgotten = Forgotten({mark.target for mark in marks if mark.target})
+    by_turn: Mapping[tuple[object, ...], list[Decision]] = defaultdict(list)
+    for mark in marks:
+        by_turn[mark.session_id, mark.turn, mark.turn_digest].append(mark)
+    for o in observations if marks else ():
+        if o.session_id is None or o.id in forgotten.observation_ids:
+            continue
+        outcome = _under(o, by_turn.get((o.session_id, o.turn, o.turn_digest), []))
+        if outcome == "forgotten":
+            forgotten.observation_ids.add(o.id)
+        elif outcome is not o:
+            forgotten.trimmed[o.id] = outcome
+    return forgotten
+
+
+def _under(observation: Observation, marks: list[Decision]) -> Observation | Literal["forgotten"]:
+    own, hidden, hidden_words = stems(observation.content), [], set[str]()
+    for mark in marks:
+        start, end = max(mark.start - observation.start, 0), (mark.end or 0) - observation.start
+        if end <= 0 or start >= len(observation.quote):
+            continue
+        words = stems(observation.quote[start:end])
+        if not words <= own:
+            hidden.append((start, end))
+            hidden_words |= words - own
+        elif mark.action == "mark" and words:
+            return "forgotten"
+    if not hidden:
+        return observation
+    edges = [0, *(edge for span in _united(hidden) for edge in span), len(observation.quote)]
+    pieces = [(start, observation.quote[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    offset, piece = max(pieces, key=lambda piece: len(stems(piece[1]) & own))
+    supporting = [(start, end) for start, end in clauses(piece) if stems(piece[start:end]) & own]
+    if not supporting:
+        return "forgotten"
+    quote = piece[supporting[0][0] : supporting[-1][1]].strip()
+    return observation.model_copy(
+        update={
+            "quote": quote,
+            "start": observation.start + offset + piece.index(quote),
+            "entities": tuple(entity for entity in observation.entities if not stems(entity) & hidden_words),
+            "data": {key: value for key, value in observation.data.items() if not stems(str(value)) & hidden_words},
+        }
+    )
+
+
+def _telling_spans(text: str, words: frozenset[str], value: frozenset[str]) -> list[tuple[int, int]]:
+    """The stretches of `text` that say it: from the first to the last of `words`, in the clauses that fit best."""
+    found = [word for word in content_words(text) if word.stem in words | value]
+    groups = [[word for word in found if start <= word.start < end] for start, end in clauses(text)]
+    groups = [group for group in groups if group]
+    if not groups:
+        return [(0, len(text))]
+    best = [group for group in groups if any(word.stem in value for word in group)]
+    most = max(map(len, groups))
+    return [(group[0].start, group[-1].end) for group in best or (group for group in groups if len(group) == most)]
+
+
+def _united(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    united: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if united and start <= united[-1][1]:
+            united[-1] = united[-1][0], max(end, united[-1][1])
+        else:
+            united.append((start, end))
+    return united

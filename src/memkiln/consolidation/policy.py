@@ -1,0 +1,42 @@
+"""The settings that the fold depends on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Self, get_args
+
+from memkiln.errors import UsageError
+from memkiln.schemas.basics import Kind, digest
+from memkiln.schemas.topics import Catalogue
+from memkiln.settings import Settings
+
+_DEFAULT_LIFETIME_DAYS = {"working": 14.0}
+
+
+@dataclass(frozen=True)
+class Policy:
+    catalogue: Catalogue
+    lifetime_days: Mapping[str, float]
+    excluded_topics: frozenset[str]
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        catalogue, kinds = settings.catalogue, get_args(Kind)
+        known = {*kinds, *catalogue.topics, *(f"{kind}.{topic}" for kind in kinds for topic in catalogue.topics)}
+        unknown = (settings.lifetime_days.keys() - known) | (set(settings.excluded_topics) - catalogue.topics.keys())
+        if unknown:
+            raise UsageError(
+                f"lifetime_days or excluded_topics names {', '.join(sorted(unknown))}, which is unknown. "
+                f"The kinds are {', '.join(kinds)}; the topics are {', '.join(catalogue.topics)}."
+            )
+        return cls(catalogue, _DEFAULT_LIFETIME_DAYS | settings.lifetime_days, frozenset(settings.excluded_topics))
+
+    @property
+    def key(self) -> str:
+        return digest(self.catalogue.model_dump(), self.lifetime_days, sorted(self.excluded_topics))
+
+    def lifetime(self, kind: Kind, topic: str) -> timedelta | None:
+        for name in (f"{kind}.{topic}", topic, kind):
+            if name in self.lifetime_days:
+                return timedelta(days=self.lifetime_days[name])
+        return None

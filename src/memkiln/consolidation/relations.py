@@ -1,0 +1,129 @@
+"""How a claim bears on an earlier one. Code settles what it can, and bounds what a model's verdict may do."""
+
+import re
+from typing import Literal, NamedTuple
+
+from memkiln.consolidation.claims import Claim
+from memkiln.schemas.basics import period_end
+from memkiln.schemas.history import Relation
+from memkiln.schemas.topics import OTHER
+from memkiln.text import negation_at, stems
+
+_CEASED = re.compile(r"no longer|any ?more|\b(?:stopped|quit|gave up|given up|ya no|nicht mehr|não mais)\b|不再", re.I)
+_LEFT = re.compile(
+    r"\b(?:left|quit|resigned|laid off|fired|retired|moved (?:out|away)|broke up|divorced|dej[éó]|gekündigt)\b", re.I
+)
+_OWING = stems("need must should want plan going todo get yet")
+_NEGATING = stems("not no never longer anymore more don't doesn't isn't stopped quit gave given")
+
+
+class Bearing(NamedTuple):
+    # "apart" keeps two claims out of one memory, whatever else links them.
+    effect: Literal["same", "extends", "retires", "apart"]
+    reason: str = ""
+
+
+APART = Bearing("apart")
+
+
+def by_rule(new: Claim, old: Claim) -> Bearing | None:
+    """What code knows for certain. No model is asked about such a pair."""
+    if new.subject != old.subject or new.first.namespace != old.first.namespace:
+        return APART
+    if new.text == old.text and new.mode == old.mode:
+        return APART if _on_different_dates(new, old) else Bearing("same", "the same words")
+    if new.slot != old.slot or not new.value or not old.value:
+        return None
+    attribute = f"{new.first.topic}.{new.first.attribute}"
+    if new.value != old.value:
+        if not new.single:
+            return None
+        replaces = new.mode == old.mode == "state" and not new.denied and not old.denied
+        return Bearing("retires", f"{attribute} holds one value at a time") if replaces else APART
+    return _same_value_by_rule(new, old, attribute)
+
+
+def bearing(new: Claim, old: Claim, verdict: Relation | None) -> Bearing | None:
+    """`verdict` is None where no model judged the pair."""
+    if ruled := by_rule(new, old):
+        return ruled
+    if old.mode == "task" and new.mode in ("done", "past"):
+        finished = verdict != "unrelated" if verdict else _reports_done(new, old)
+        return Bearing("retires", "the task is done") if finished else None
+    if new.first.topic != old.first.topic:
+        return None
+    if verdict == "conflicts":
+        return Bearing("retires", "the model judged that both cannot hold") if may_retire(new, old) else APART
+    if not may_join(new, old):
+        return APART
+    if verdict == "same":
+        return Bearing("same", "the model judged it the same")
+    if verdict == "extends":
+        return Bearing("extends", "the model judged it an added detail")
+    return _joined_by_code(new, old) if verdict is None or new.single else None
+
+
+def may_retire(new: Claim, old: Claim) -> bool:
+    """A reminiscence or a plan never replaces the present, and events on different dates both happened."""
+    if old.mode == "state":
+        return new.first.tense == "current" and new.mode != "task"
+    if old.mode == "past":
+        return new.mode == "past" and not _on_different_dates(new, old)
+    return old.mode in ("plan", "task")
+
+
+def may_join(new: Claim, old: Claim) -> bool:
+    return new.mode == old.mode and not _on_different_dates(new, old)
+
+
+def _same_value_by_rule(new: Claim, old: Claim, attribute: str) -> Bearing | None:
+    if new.mode == old.mode == "state" and new.denied != old.denied:
+        denial, other = (new, old) if new.denied else (old, new)
+        # "Doesn't like working at Acme" does not deny working there.
+        if _CEASED.search(denial.first.content) or denial.words - _NEGATING <= other.words:
+            return Bearing("retires", f"one denies the other's {attribute}")
+    if old.mode == "state" and new.mode == "past" and new.single and _LEFT.search(new.first.content):
+        return None if old.denied else Bearing("retires", f"the subject left that {attribute}")
+    if old.mode == "plan" and new.mode == "state" and new.single:
+        return Bearing("retires", "the plan has come about")
+    return None
+
+
+def _joined_by_code(new: Claim, old: Claim) -> Bearing | None:
+    if (negation_at(new.first.content) is None) != (negation_at(old.first.content) is None):
+        return None
+    if new.value and new.value == old.value and new.first.attribute == old.first.attribute:
+        label = stems((new.first.attribute or "").replace("_", " "))
+        if new.words - label <= old.words or old.words - label <= new.words:
+            return Bearing("same", "the same value")
+        return Bearing("extends", "more about the same value")
+    # Two values of one attribute stay two memories, and so does what may be replaced by itself.
+    separable = new.single or old.single or (new.first.attribute and new.first.attribute == old.first.attribute)
+    if new.mode == "state" and new.first.topic != OTHER and not separable and entities(new) & entities(old):
+        return Bearing("extends", "more about the same entity")
+    return None
+
+
+def entities(claim: Claim) -> set[str]:
+    """The things that it names, apart from its subject and speaker."""
+    people = {claim.subject, (claim.first.speaker or "").casefold()}
+    return {entity.casefold() for entity in claim.first.entities} - people
+
+
+def _reports_done(report: Claim, task: Claim) -> bool:
+    """An event must name the whole task. A report that was labelled as a finished task need only name most of it."""
+    wanted = task.words - _OWING
+    if report.mode == "past":
+        return bool(wanted) and wanted <= report.words and negation_at(report.first.content) is None
+    same_value = bool(report.value) and report.value == task.value
+    return same_value or 2 * len(report.words & wanted) > min(len(report.words), len(wanted))
+
+
+def _on_different_dates(new: Claim, old: Claim) -> bool:
+    a, b = new.first, old.first
+    if new.mode not in ("past", "plan") or not (a.occurred_at and a.occurred_precision):
+        return False
+    if not (b.occurred_at and b.occurred_precision):
+        return False
+    ends = period_end(a.occurred_at, a.occurred_precision), period_end(b.occurred_at, b.occurred_precision)
+    return min(ends) <= max(a.occurred_at, b.occurred_at)

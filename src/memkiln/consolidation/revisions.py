@@ -1,0 +1,77 @@
+"""Create, merge, update and forget are the differences between two folds."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping
+
+from memkiln.consolidation.fold import FORGOTTEN, PRUNED, Folded
+from memkiln.schemas.revision import Action, Revision, Version
+
+Keyed = list[tuple[str, Version]]
+
+_DEPARTURES: dict[str, Action] = {FORGOTTEN: "forgotten", PRUNED: "pruned"}
+
+
+def revisions_between(
+    old: Mapping[str, Version], new: Mapping[str, Version], changed: Container[str], folded: Folded
+) -> list[Revision]:
+    """Versions are given by key: in `new` all of them, in `old` those of the `changed` memories."""
+    before, after = _by_memory(old), _by_memory(new)
+    memory_of = {key: version.memory.id for version in new.values() for key in version.observation_ids}
+    revisions = []
+    for memory_id in (key for key in after | before if key in changed):
+        was, now = before.get(memory_id, []), after.get(memory_id, [])
+        seen = {event[:2] for _, version in was for event in version.events}
+        changes = [*_departures(was, now, memory_of, folded), *_events(now, seen, after)]
+        revisions += changes or [_other_change(was[-1], now[-1])]
+    # What was said and forgotten between two folds was never a memory, and yet the run forgot it.
+    known = {key for version in old.values() for key in version.observation_ids}
+    marked = dict.fromkeys(mark.target for mark in folded.new_marks if mark.target and mark.target not in known)
+    revisions += [Revision(key, "forgotten", FORGOTTEN, key) for key in marked if folded.left_out.get(key) == FORGOTTEN]
+    return revisions
+
+
+def _by_memory(versions: Mapping[str, Version]) -> dict[str, Keyed]:
+    grouped: dict[str, Keyed] = defaultdict(list)
+    for key, version in versions.items():
+        grouped[version.memory.id].append((key, version))
+    return {memory_id: sorted(keyed, key=lambda pair: pair[1].number) for memory_id, keyed in grouped.items()}
+
+
+def _events(versions: Keyed, seen: set[tuple[Action, str]], after: dict[str, Keyed]) -> Iterator[Revision]:
+    for number, (key, version) in enumerate(versions):
+        memory_id, previous = version.memory.id, versions[number - 1][0] if number else None
+        for event in version.events:
+            if event[:2] in seen:
+                continue
+            texts: tuple[str | None, str | None]
+            # An ending is noted on the interval that it closes, unless the rest of the memory lives on.
+            if event.action in ("replaced", "completed") and (event is not version.events[0]):
+                texts = key, None
+            elif event.replaces and event.replaces != memory_id:
+                texts = after[event.replaces][-1][0], key
+            else:
+                texts = None if event.action == "repeated" else previous, key
+            yield Revision(memory_id, event.action, event.reason, event.observation_id, *texts)
+
+
+def _departures(before: Keyed, after: Keyed, memory_of: dict[str, str], folded: Folded) -> Iterator[Revision]:
+    """One revision for each reason that observations left the memory."""
+    if not before:
+        return
+    memory_id, reasons = before[0][1].memory.id, dict[tuple[Action, str], str]()
+    for key in (key for _, version in before for key in version.observation_ids):
+        if key not in memory_of:
+            reason = folded.left_out.get(key, "its source was erased")
+            reasons.setdefault((_DEPARTURES.get(reason, "removed"), reason), key)
+        elif memory_of[key] != memory_id:
+            reasons.setdefault(("absorbed", f"it is now part of {memory_of[key]}"), key)
+    for (action, reason), key in reasons.items():
+        yield Revision(memory_id, action, reason, key, before[-1][0], after[-1][0] if after else None)
+
+
+def _other_change(before: tuple[str, Version], after: tuple[str, Version]) -> Revision:
+    old, new = before[1].memory, after[1].memory
+    if old.valid_to is not None and new.valid_to is None:
+        return Revision(new.id, "restored", "what had replaced it is gone", None, None, after[0])
+    reason = "its wording changed" if old.content != new.content else "its dates or quotes changed"
+    return Revision(new.id, "revised", reason, None, before[0], after[0])

@@ -1,0 +1,153 @@
+"""Opens the ledger for one short transaction at a time.
+
+A process that has a DuckDB file open for writing excludes every other, readers too. So nobody keeps it open, and
+all take turns on a lock file.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from filelock import FileLock
+
+from memkiln.errors import MemkilnError
+from memkiln.home import Home
+from memkiln.ledger.migrations import FORMAT_VERSION, MIGRATIONS
+
+# For `column IN {LIST}`, with a parameter from `listed`. Binding a Python list is far slower.
+LIST = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""
+
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1, "temp_directory": ""}
+# Closing rewrites each table's last row group, so small groups keep short transactions short.
+_WRITING = "ROW_GROUP_SIZE 2048"
+
+
+def listed(values: Iterable[str]) -> str:
+    return json.dumps(list(values))
+
+
+class Db:
+    """An open transaction."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+
+    def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        return next(iter(self.column(sql, *parameters)), None)
+
+    def insert(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
+        if rows:
+            with self.staged(rows):
+                self.rows(f"INSERT INTO {table} BY NAME SELECT * FROM staged")
+
+    def delete(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
+        """Deletes the rows that equal one of these in all its columns."""
+        if rows:
+            with self.staged(rows):
+                same = " AND ".join(f"{table}.{name} = staged.{name}" for name in rows[0])
+                self.rows(f"DELETE FROM {table} USING staged WHERE {same}")
+
+    @contextmanager
+    def staged(self, rows: Sequence[Mapping[str, object]]) -> Iterator[None]:
+        """Makes rows, of which there must be some, readable as the table `staged`."""
+        import pyarrow
+
+        self._connection.register("staged", pyarrow.Table.from_pylist(rows))
+        yield
+        self._connection.unregister("staged")
+
+
+class Ledger:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+
+    @contextmanager
+    def write(self) -> Iterator[Db]:
+        """Commits all, or nothing."""
+        self.home.create()
+        with self.locked(), connect(self.home.ledger, _WRITING) as connection:
+            _migrate(connection, self.home.ledger)
+            connection.begin()
+            yield Db(connection)
+            connection.commit()
+
+    @contextmanager
+    def read(self) -> Iterator[Db]:
+        """A home with no ledger reads as an empty one, and is left as it is."""
+        if not self.home.ledger.exists():
+            with duckdb.connect(config=_CONFIG) as connection:
+                _migrate(connection, self.home.ledger)
+                yield Db(connection)
+            return
+        with self.locked(), connect(self.home.ledger, "READ_ONLY") as connection:
+            if _version(connection, self.home.ledger) == FORMAT_VERSION:
+                yield Db(connection)
+                return
+        with self.write() as db:
+            yield db
+
+    def locked(self) -> FileLock:
+        return FileLock(self.home.locks / "ledger.lock", mode=0o600, poll_interval=0.01)
+
+
+@contextmanager
+def connect(path: Path, options: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """The caller holds the ledger's lock."""
+    try:
+        with duckdb.connect(config=_CONFIG) as connection:
+            if not path.exists():
+                _create(connection, path)
+            connection.execute(f"ATTACH {quoted(path)} AS ledger ({options}); USE ledger")
+            yield connection
+    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+        raise MemkilnError(
+            f"The ledger {path} cannot be used: {str(error).splitlines()[0]} If the disk is full, free some space; "
+            "if another program has the file open, close it; if the file is damaged, restore a backup. "
+            "Then run the command again."
+        ) from None
+
+
+def quoted(path: Path) -> str:
+    """ATTACH takes no parameter."""
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def _create(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """By rename, since a file that was cut short in its header could never be opened."""
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    connection.execute(f"ATTACH {quoted(draft)} AS draft (TYPE duckdb); DETACH draft")
+    draft.chmod(0o600)
+    draft.replace(path)
+
+
+def _version(connection: duckdb.DuckDBPyConnection, path: Path) -> int:
+    try:
+        version: int = connection.execute("SELECT coalesce(max(version), 0) FROM migrations").fetchall()[0][0]
+    except duckdb.CatalogException:
+        return 0
+    if version > FORMAT_VERSION:
+        raise MemkilnError(
+            f"The ledger {path} has format {version}, and this memkiln reads formats up to {FORMAT_VERSION}. "
+            "Upgrade memkiln. Nothing was changed."
+        )
+    return version
+
+
+def _migrate(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
+    for version in range(_version(connection, path) + 1, FORMAT_VERSION + 1):
+        name, statements = MIGRATIONS[version - 1]
+        connection.begin()
+        connection.execute("CREATE TABLE IF NOT EXISTS migrations (version INT, name VARCHAR, applied_at TIMESTAMPTZ)")
+        connection.execute(statements)
+        connection.execute("INSERT INTO migrations VALUES (?, ?, now())", [version, name])
+        connection.commit()

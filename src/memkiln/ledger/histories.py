@@ -1,0 +1,148 @@
+"""The inputs of the fold: observations, links, decisions and merged wordings. And what grounding refused."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from memkiln.ledger import sessions
+from memkiln.ledger.database import LIST, Db, listed
+from memkiln.schemas.history import Decision, History, Link, Recorded
+from memkiln.schemas.observation import Observation, Rejection
+
+
+class Provenance(NamedTuple):
+    observation: Observation
+    run_id: int
+    model: str | None
+    prompt_version: str | None
+
+
+def load(db: Db, user_ids: Collection[str], *, with_sessions: bool = True) -> list[History]:
+    """Only an owner who has asked to forget something gets their sessions."""
+    histories = {user_id: History(user_id) for user_id in user_ids}
+
+    def rows(columns: str, table: str, rest: str = "") -> list[tuple[Any, ...]]:
+        return db.rows(f"SELECT user_id, {columns} FROM {table} WHERE user_id IN {LIST} {rest}", listed(user_ids))
+
+    for user_id, body, run_id, generation in rows("body, run_id, generation", "observations"):
+        histories[user_id].observations.append(Recorded(Observation.model_validate_json(body), run_id, generation))
+    for user_id, *link in rows("first, second, relation, run_id", "links"):
+        histories[user_id].links.append(Link(*link))
+    for user_id, body in rows("body", "decisions", "ORDER BY serial"):
+        histories[user_id].decisions.append(Decision.model_validate_json(body))
+    for user_id, key, content in rows("key, content", "wordings", "AND asked"):
+        histories[user_id].wordings[key] = content
+    forgetful = [h.user_id for h in histories.values() if any(r.observation.forget for r in h.observations)]
+    for session in sessions.transcripts_of(db, forgetful if with_sessions else []):
+        histories[session.user_id].sessions.append(session)
+    return list(histories.values())
+
+
+def add_observations(db: Db, recorded: Iterable[Recorded], model: str | None, prompt_version: str | None) -> None:
+    rows = [
+        {
+            "user_id": observation.user_id,
+            "session_id": observation.session_id,
+            "id": observation.id,
+            "run_id": run_id,
+            "generation": generation,
+            "model": model,
+            "prompt_version": prompt_version,
+            "body": observation.model_dump_json(exclude_defaults=True),
+        }
+        for observation, run_id, generation in recorded
+    ]
+    db.insert("observations", rows)
+
+
+def observations(
+    db: Db,
+    *,
+    user_id: str | None = None,
+    session_id: str | None = None,
+    run_id: int | None = None,
+    ids: Iterable[str] | None = None,
+) -> list[Provenance]:
+    """Each once, with the latest run that gave it, whether or not it is in force."""
+    rows = db.rows(
+        "SELECT body, run_id, model, prompt_version FROM observations "
+        "WHERE user_id = coalesce(?, user_id) AND (? IS NULL OR session_id = ?) AND run_id = coalesce(?, run_id) "
+        f"{'' if ids is None else f'AND id IN {LIST}'} ORDER BY run_id",
+        *(user_id, session_id, session_id, run_id),
+        *([] if ids is None else [listed(ids)]),
+    )
+    found = (Provenance(Observation.model_validate_json(body), *rest) for body, *rest in rows)
+    return list({provenance.observation.id: provenance for provenance in found}.values())
+
+
+def add_rejections(db: Db, run_id: int, refused: Sequence[Rejection]) -> None:
+    columns = {"user_id", "session_id", "turn", "reason"}
+    db.insert(
+        "rejections", [r.model_dump(include=columns) | {"run_id": run_id, "body": r.model_dump_json()} for r in refused]
+    )
+
+
+def rejections(
+    db: Db, *, user_id: str | None = None, session_id: str | None = None, run_id: int | None = None
+) -> list[Rejection]:
+    bodies = db.column(
+        "SELECT body FROM rejections WHERE user_id = coalesce(?, user_id) AND session_id = coalesce(?, session_id) "
+        "AND run_id = coalesce(?, run_id) ORDER BY user_id, session_id, turn",
+        *(user_id, session_id, run_id),
+    )
+    return [Rejection.model_validate_json(body) for body in bodies]
+
+
+def turns_rejected_for(db: Db, user_ids: Collection[str], reason: str) -> set[tuple[str, str, int]]:
+    sql = f"SELECT user_id, session_id, turn FROM rejections WHERE reason = ? AND user_id IN {LIST}"
+    return set(db.rows(sql, reason, listed(user_ids)))
+
+
+def add_links(db: Db, links: Sequence[tuple[str, Link]], run_id: int, model: str) -> None:
+    """Leaves out those of an owner who was erased while the model worked."""
+    present = set(db.column(f"SELECT DISTINCT user_id FROM todo WHERE user_id IN {LIST}", listed(dict(links))))
+    rows = (link._asdict() | {"user_id": user_id, "run_id": run_id, "model": model} for user_id, link in links)
+    db.insert("links", [row for row in rows if row["user_id"] in present])
+
+
+def add_decisions(db: Db, decisions: Iterable[Decision]) -> None:
+    columns = {"user_id", "session_id", "run_id", "action"}
+    rows = [d.model_dump(include=columns) | {"body": d.model_dump_json(exclude_defaults=True)} for d in decisions]
+    db.insert("decisions", rows)
+
+
+def rollbacks(db: Db) -> list[Decision]:
+    bodies = db.column("SELECT body FROM decisions WHERE action = 'rollback' ORDER BY serial")
+    return [Decision.model_validate_json(body) for body in bodies]
+
+
+def owners_touched_by(db: Db, run_id: int) -> list[str]:
+    selects = (f"SELECT user_id FROM {table} WHERE run_id = $1" for table in ("observations", "links", "decisions"))
+    return sorted(db.column(" UNION ".join(selects), run_id))
+
+
+def want_wordings(db: Db, wanted: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
+    """For each owner, the groups of statements that no model has been asked to word."""
+    db.rows(f"DELETE FROM wordings WHERE NOT asked AND user_id IN {LIST}", listed(wanted))
+    rows = [
+        {"user_id": user_id, "key": key, "statements": list(statements), "asked": False}
+        for user_id, groups in wanted.items()
+        for key, statements in groups.items()
+    ]
+    db.insert("wordings", rows)
+
+
+def wanted_wordings(db: Db) -> list[tuple[str, tuple[str, ...]]]:
+    rows = db.rows("SELECT user_id, statements FROM wordings WHERE NOT asked ORDER BY user_id, key")
+    return [(user_id, tuple(statements)) for user_id, statements in rows]
+
+
+def save_wordings(db: Db, wordings: Sequence[tuple[str, str, str | None]]) -> list[str]:
+    """Fills in only what is still wanted, so a late reply brings back nothing erased. Returns the owners."""
+    if not wordings:
+        return []
+    with db.staged([{"user_id": user_id, "key": key, "content": content} for user_id, key, content in wordings]):
+        db.rows(
+            "UPDATE wordings SET asked = true, content = staged.content FROM staged "
+            "WHERE wordings.user_id = staged.user_id AND wordings.key = staged.key"
+        )
+        return db.column("SELECT DISTINCT user_id FROM wordings SEMI JOIN staged USING (user_id, key)")

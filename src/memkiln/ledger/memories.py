@@ -1,0 +1,163 @@
+"""The output of the fold, in valid time and recorded time, and the revisions between folds."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from memkiln.ledger.database import LIST, Db, listed
+from memkiln.schemas.revision import Revision, Version
+
+_CURRENT = "valid_to IS NULL AND coalesce(expires_at > ?, true)"
+_VALID_AT = "valid_from <= ? AND coalesce(least(valid_to, expires_at) > ?, true)"
+
+
+class Stub(NamedTuple):
+    """Enough of a stored version to tell whether a new fold differs."""
+
+    key: str
+    memory_id: str
+    observation_ids: list[str]
+    is_current: bool
+
+
+class RevisionRow(NamedTuple):
+    run_id: int
+    user_id: str
+    memory_id: str
+    action: str
+    reason: str
+    # The memory's wording; None where there was none, or where it has been forgotten.
+    before: str | None
+    after: str | None
+
+
+def serialised(version: Version) -> tuple[str, str]:
+    """A version's key and body."""
+    body = version.model_dump_json()
+    return hashlib.sha256(body.encode()).hexdigest()[:20], body
+
+
+def stubs(db: Db, user_ids: Collection[str], now: datetime) -> dict[str, list[Stub]]:
+    found: dict[str, list[Stub]] = {user_id: [] for user_id in user_ids}
+    sql = (
+        f"SELECT user_id, key, id, observation_ids, {_CURRENT} FROM memories "
+        f"WHERE recorded_to IS NULL AND user_id IN {LIST}"
+    )
+    for user_id, *stub in db.rows(sql, now, listed(user_ids)):
+        found[user_id].append(Stub(*stub))
+    return found
+
+
+def versions(db: Db, *, user_ids: Iterable[str] | None = None, ids: Iterable[str] | None = None) -> dict[str, Version]:
+    """Every interval in the latest fold, by key."""
+    filters = {column: listed(values) for column, values in (("user_id", user_ids), ("id", ids)) if values is not None}
+    where = "".join(f" AND {column} IN {LIST}" for column in filters)
+    rows = db.rows(f"SELECT key, body FROM memories WHERE recorded_to IS NULL{where}", *filters.values())
+    return {key: Version.model_validate_json(body) for key, body in rows}
+
+
+def valid(
+    db: Db,
+    now: datetime,
+    *,
+    user_id: str | None = None,
+    as_of: datetime | None = None,
+    known_at: datetime | None = None,
+) -> list[Version]:
+    """What was current, or true at `as_of`, as the store has it now or had it at `known_at`."""
+    recorded = "recorded_from <= ? AND coalesce(recorded_to > ?, true)" if known_at else "recorded_to IS NULL"
+    bodies = db.column(
+        f"SELECT body FROM memories WHERE user_id = coalesce(?, user_id) AND {_VALID_AT if as_of else _CURRENT} "
+        f"AND {recorded} ORDER BY user_id, valid_from, id",
+        user_id,
+        *([as_of, as_of] if as_of else [known_at or now]),
+        *([known_at, known_at] if known_at else []),
+    )
+    return [Version.model_validate_json(body) for body in bodies]
+
+
+def count_by_owner(db: Db, now: datetime) -> dict[str, int]:
+    return dict(
+        db.rows(f"SELECT user_id, count(*) FROM memories WHERE recorded_to IS NULL AND {_CURRENT} GROUP BY 1", now)
+    )
+
+
+def owners_with_expiries(db: Db, since: datetime, until: datetime) -> list[str]:
+    sql = "SELECT DISTINCT user_id FROM memories WHERE recorded_to IS NULL AND expires_at BETWEEN ? AND ?"
+    return db.column(sql, since, until)
+
+
+def ids_starting_with(db: Db, prefix: str) -> list[str]:
+    """Ids of observations, and so of all memories that there have ever been."""
+    return db.column("SELECT DISTINCT id FROM observations WHERE starts_with(id, ?) LIMIT 2", prefix)
+
+
+def holding(db: Db, user_id: str, observation_id: str) -> str | None:
+    """The memory that this observation is part of."""
+    sql = "SELECT id FROM memories WHERE user_id = ? AND recorded_to IS NULL AND list_contains(observation_ids, ?)"
+    memory_id: str | None = db.value(sql, user_id, observation_id)
+    return memory_id
+
+
+def replace(db: Db, closed: Collection[str], opened: Iterable[tuple[str, str, Version]], now: datetime) -> None:
+    if closed:
+        db.rows(f"UPDATE memories SET recorded_to = ? WHERE recorded_to IS NULL AND key IN {LIST}", now, listed(closed))
+    columns = ("user_id", "id", "kind", "topic", "content", "valid_from", "valid_to", "expires_at")
+    rows = [
+        {column: getattr(version.memory, column) for column in columns}
+        | {"key": key, "recorded_from": now, "observation_ids": version.observation_ids, "body": body}
+        for key, body, version in opened
+    ]
+    db.insert("memories", rows)
+
+
+def purge_past(db: Db, user_id: str, observation_ids: Collection[str]) -> None:
+    """Deletes what earlier folds made of these observations, so that no view of the past shows it."""
+    db.rows(
+        "DELETE FROM memories WHERE user_id = ? AND recorded_to IS NOT NULL "
+        """AND list_has_any(observation_ids, from_json(?, '["VARCHAR"]'))""",
+        user_id,
+        listed(observation_ids),
+    )
+
+
+def add_revisions(db: Db, run_id: int, revisions: Iterable[tuple[str, Revision]]) -> None:
+    db.insert("revisions", [revision._asdict() | {"user_id": user, "run_id": run_id} for user, revision in revisions])
+
+
+def revisions(db: Db, *, run_id: int | None = None, memory_ids: Iterable[str] | None = None) -> list[RevisionRow]:
+    where, parameter = ("run_id = ?", run_id) if memory_ids is None else (f"memory_id IN {LIST}", listed(memory_ids))
+    rows = db.rows(
+        f"""
+        WITH chosen AS (SELECT * FROM revisions WHERE {where}),
+        texts AS (
+            SELECT DISTINCT key, content FROM memories
+            WHERE key IN (SELECT before FROM chosen UNION SELECT after FROM chosen))
+        SELECT run_id, user_id, memory_id, action, reason, earlier.content, later.content FROM chosen
+        LEFT JOIN texts earlier ON earlier.key = before LEFT JOIN texts later ON later.key = after ORDER BY serial
+        """,
+        parameter,
+    )
+    return [RevisionRow(*row) for row in rows]
+
+
+def save_left_out(db: Db, owners: Collection[str], rows: Sequence[Mapping[str, object]]) -> None:
+    db.rows(f"DELETE FROM left_out WHERE user_id IN {LIST}", listed(owners))
+    db.insert("left_out", rows)
+
+
+def left_out(db: Db, user_id: str | None = None, *, awaiting_review: bool = False) -> dict[str, str]:
+    """Observations that are in no memory, each with the reason."""
+    sql = "SELECT observation_id, reason FROM left_out WHERE user_id = coalesce(?, user_id) AND (awaits_review OR ?)"
+    return dict(db.rows(sql, user_id, not awaiting_review))
+
+
+def save_turn_flags(db: Db, owners: Collection[str], rows: Sequence[Mapping[str, object]]) -> None:
+    db.rows(f"DELETE FROM turn_flags WHERE user_id IN {LIST}", listed(owners))
+    db.insert("turn_flags", rows)
+
+
+def turn_flags(db: Db, user_ids: Collection[str]) -> dict[tuple[str, str, int], str]:
+    rows = db.rows(f"SELECT user_id, session_id, turn, flag FROM turn_flags WHERE user_id IN {LIST}", listed(user_ids))
+    return {(user_id, session_id, turn): flag for user_id, session_id, turn, flag in rows}

@@ -1,0 +1,77 @@
+"""Runs, what they spent, and the few facts that one run leaves for the next."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import NamedTuple
+
+from memkiln.ledger.database import LIST, Db, listed
+from memkiln.llm.jobs import Usage
+from memkiln.schemas.progress import RunRecord, RunState
+
+
+class Spend(NamedTuple):
+    run_id: int
+    model: str
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    # None where no prices were set.
+    cost: float | None
+
+
+def start(db: Db, command: str) -> int:
+    run_id: int = db.value("SELECT coalesce(max(id), 0) + 1 FROM runs")
+    db.rows("INSERT INTO runs VALUES (?, ?, NULL, 'running', now(), NULL, NULL, '{}')", run_id, command)
+    return run_id
+
+
+def take_over(db: Db, run_id: int, commands: Iterable[str]) -> None:
+    """The caller holds the lock that runs of these commands hold, so any other that seems to run was killed."""
+    db.rows(
+        "UPDATE runs SET state = 'interrupted', finished_by = ? "
+        f"WHERE id <> ? AND state IN ('running', 'interrupted') AND finished_by IS NULL AND command IN {LIST}",
+        *(run_id, run_id, listed(commands)),
+    )
+
+
+def finish(db: Db, run_id: int, state: RunState, model: str | None, counts: Mapping[str, object]) -> None:
+    sql = "UPDATE runs SET state = ?, model = ?, counts = ?, finished_at = now() WHERE id = ?"
+    db.rows(sql, state, model, json.dumps(counts), run_id)
+
+
+def find(db: Db, *, run_id: int | None = None, finished_by: int | None = None, limit: int = 1000) -> list[RunRecord]:
+    """Latest first."""
+    names = list(RunRecord.model_fields)
+    rows = db.rows(
+        f"SELECT {', '.join(names)} FROM runs WHERE id = coalesce(?, id) AND (? IS NULL OR finished_by = ?) "
+        "ORDER BY id DESC LIMIT ?",
+        *(run_id, finished_by, finished_by, limit),
+    )
+    found = (dict(zip(names, row, strict=True)) for row in rows)
+    return [RunRecord.model_validate(row | {"counts": json.loads(row["counts"])}) for row in found]
+
+
+def add_usage(db: Db, run_id: int, usage: Iterable[Usage]) -> None:
+    db.insert("usage", [asdict(entry) | {"run_id": run_id} for entry in usage])
+
+
+def spend(db: Db) -> list[Spend]:
+    rows = db.rows(
+        "SELECT run_id, model, sum(calls), sum(prompt_tokens), sum(completion_tokens), sum(cost) FROM usage "
+        "GROUP BY ALL ORDER BY run_id DESC, model"
+    )
+    return [Spend(*row) for row in rows]
+
+
+def fact(db: Db, name: str) -> str | None:
+    value: str | None = db.value("SELECT value FROM facts WHERE name = ?", name)
+    return value
+
+
+def set_fact(db: Db, name: str, value: str) -> bool:
+    """Returns whether it changed."""
+    if changed := fact(db, name) != value:
+        db.rows("DELETE FROM facts WHERE name = ?", name)
+        db.rows("INSERT INTO facts VALUES (?, ?)", name, value)
+    return changed

@@ -1,0 +1,49 @@
+"""Which owners each stage still has to do. It is written with the change itself, so a kill loses no work."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Literal
+
+from memkiln.ledger.database import LIST, Db, listed
+
+Stage = Literal["compare", "fold", "publish"]
+
+# Owners are worked on together until they have about this many observations.
+_CHUNK_OBSERVATIONS = 20_000
+_CHUNK_OWNERS = 1_000
+
+
+def add(db: Db, user_ids: Iterable[str], *stages: Stage) -> None:
+    rows = [{"user_id": user_id, "stage": stage} for user_id in set(user_ids) for stage in stages]
+    db.delete("todo", rows)
+    db.insert("todo", rows)
+
+
+def add_everyone(db: Db, *stages: Stage) -> None:
+    add(db, db.column("SELECT user_id FROM sessions UNION SELECT user_id FROM observations"), *stages)
+
+
+def waiting(db: Db, stage: Stage, among: Collection[str] | None = None) -> dict[str, int]:
+    """Each owner, with a ticket to give to `finish`."""
+    sql = f"SELECT user_id, serial FROM todo WHERE stage = ? AND (? OR user_id IN {LIST}) ORDER BY 1"
+    return dict(db.rows(sql, stage, among is None, listed(among or ())))
+
+
+def finish(db: Db, tickets: Mapping[str, int]) -> None:
+    """Work that was added after the ticket was taken stays."""
+    db.delete("todo", [{"serial": serial} for serial in tickets.values()])
+
+
+def in_chunks(db: Db, user_ids: Collection[str]) -> Iterator[list[str]]:
+    """Groups of owners that fit in memory together."""
+    sql = f"SELECT user_id, count(*) FROM observations WHERE user_id IN {LIST} GROUP BY 1"
+    sizes = dict(db.rows(sql, listed(user_ids))) if user_ids else {}
+    chunk: list[str] = []
+    size = 0
+    for user_id in user_ids:
+        chunk.append(user_id)
+        size += sizes.get(user_id, 0)
+        if size >= _CHUNK_OBSERVATIONS or len(chunk) >= _CHUNK_OWNERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

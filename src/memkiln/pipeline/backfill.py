@@ -1,0 +1,92 @@
+"""The sequence of stages, written once."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+
+from memkiln.errors import ModelUnavailable, Paused, UsageError
+from memkiln.ledger import runs, sessions, todo
+from memkiln.llm.connect import open_model
+from memkiln.pipeline.consolidate import consolidate
+from memkiln.pipeline.extract import extract
+from memkiln.pipeline.ingest import ingest
+from memkiln.pipeline.judge import compare, word_merges
+from memkiln.pipeline.publish import PASSAGES_FACT, publish
+from memkiln.pipeline.report import RunReport
+from memkiln.pipeline.run import Run, Watcher, open_run
+from memkiln.settings import Settings
+
+
+def backfill(
+    settings: Settings,
+    paths: Sequence[str],
+    *,
+    user: str | None = None,
+    scheduled: bool = False,
+    watcher: Watcher | None = None,
+    executor: Executor | None = None,
+) -> RunReport:
+    """Takes in the paths and the inbox, and finishes all earlier work. A scheduled run skips what is set aside."""
+    with open_run(settings, "ingest" if scheduled else "backfill", watcher, executor) as run:
+        run.watcher.stage("read", lambda: ingest(run, paths, user))
+        _process(run, retry_set_aside=not scheduled)
+    return run.report
+
+
+def reextract(
+    settings: Settings, *, user: str | None, session_ids: Sequence[str] = (), watcher: Watcher | None = None
+) -> RunReport:
+    """Extracts sessions anew. What came of a turn stays until the turn's new observations are saved."""
+    with open_run(settings, "reextract", watcher) as run:
+        with run.ledger.write() as db:
+            heads = [h for h in sessions.find_heads(db, user) if not session_ids or h.session_id in session_ids]
+            if unknown := set(session_ids) - {head.session_id for head in heads}:
+                raise UsageError(f"There is no session {min(unknown)!r} here. `memkiln status --sessions` lists them.")
+            if not heads:
+                raise UsageError("There is no session to extract anew. `memkiln status --sessions` lists them.")
+            again = {"state": "pending", "reason": "it is to be extracted anew", "failures": 0, "fruitful_turns": ()}
+            updates = ({"generation": h.generation + 1, "pending_turns": tuple(range(len(h.turns)))} for h in heads)
+            sessions.save_heads(db, [h.model_copy(update=again | u) for h, u in zip(heads, updates, strict=True)])
+        _process(run, retry_set_aside=False)
+    return run.report
+
+
+def adopt_settings(run: Run) -> None:
+    """A setting that shapes the result applies to what is already stored too."""
+    with run.ledger.write() as db:
+        if runs.set_fact(db, "policy", run.policy.key):
+            todo.add_everyone(db, "compare", "fold")
+        if runs.set_fact(db, PASSAGES_FACT, str(run.settings.passages)):
+            todo.add_everyone(db, "publish")
+
+
+def _process(run: Run, *, retry_set_aside: bool) -> None:
+    adopt_settings(run)
+    stopped = False
+
+    def with_model(name: str, work: Callable[[], None]) -> None:
+        def until_stopped() -> None:
+            nonlocal stopped
+            try:
+                work()
+            except (ModelUnavailable, Paused) as error:
+                stopped = True
+                run.fail(str(error))
+
+        if not stopped:
+            run.watcher.stage(name, until_stopped)
+
+    # What was paid for before the model stopped is consolidated and published all the same.
+    with open_model(run.settings, notify=run.watcher.notice, executor=run.executor) as model:
+        run.report.model = model.name
+        with_model("extract", lambda: extract(run, model, retry_set_aside=retry_set_aside))
+        if run.settings.model_profile == "full":
+            with_model("compare", lambda: compare(run, model))
+        run.watcher.stage("consolidate", lambda: consolidate(run))
+        if run.settings.model_profile == "full":
+            with_model("merge", lambda: word_merges(run, model))
+    run.watcher.stage("publish", lambda: settle(run))
+
+
+def settle(run: Run) -> None:
+    consolidate(run)
+    publish(run)

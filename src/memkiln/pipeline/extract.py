@@ -1,0 +1,183 @@
+"""Stage two: pending turns become observations. What is paid for is saved every few seconds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from memkiln.extractors.choose import extractor_for
+from memkiln.extractors.interface import ExtractionJob, Extractor, Grounded
+from memkiln.ledger import Db, Ledger, histories, runs, sessions, todo
+from memkiln.ledger.sessions import Key
+from memkiln.llm.jobs import Answers, ChatModel
+from memkiln.pipeline.arrivals import superseding
+from memkiln.pipeline.run import Run
+from memkiln.schemas.history import Recorded
+from memkiln.schemas.progress import SET_ASIDE_AFTER, SessionHead
+from memkiln.schemas.transcript import StoredSession
+
+_LOAD_SESSIONS = 500
+# A run of at least this many sessions is suspect if more than this share of them yields nothing.
+_UNUSUAL_EMPTY = 20, 0.8
+
+
+@dataclass
+class _Work:
+    """A session that the model is working on."""
+
+    head: SessionHead
+    # For each pending turn, the characters that no reply has covered yet.
+    unread: Counter[int]
+    has_jobs: bool
+    failed_characters: int = 0
+    failure: str | None = None
+    rejected: int = 0
+    unsaved: Grounded = field(default_factory=Grounded)
+    seen: set[str] = field(default_factory=set)
+
+    @property
+    def is_over(self) -> bool:
+        return self.unread.total() <= self.failed_characters
+
+
+def extract(run: Run, model: ChatModel, *, retry_set_aside: bool) -> None:
+    with run.ledger.read() as db:
+        unfinished = sessions.find_heads(db, states=("pending", "failed"))
+    heads = [head for head in unfinished if retry_set_aside or not head.set_aside]
+    if len(heads) < len(unfinished):
+        run.warn(
+            f"{len(unfinished) - len(heads)} sessions failed in {SET_ASIDE_AFTER} runs and are set aside. "
+            "`memkiln status` lists them, and `memkiln backfill` retries them."
+        )
+    if heads:
+        _Extraction(run, model, heads).complete()
+    states, (minimum, share) = run.report.sessions, _UNUSUAL_EMPTY
+    if states["empty"] >= minimum and states["empty"] > share * (states["empty"] + states["done"]):
+        run.warn(
+            f"{states['empty']} of {states['empty'] + states['done']} sessions yielded nothing, which is unusual. "
+            "Check what is read with `memkiln read`, and the model with `memkiln eval lifecycle`."
+        )
+
+
+def with_transcripts(ledger: Ledger, heads: Sequence[SessionHead]) -> Iterator[tuple[SessionHead, StoredSession]]:
+    """Leaves out a session that has been erased since."""
+    for start in range(0, len(heads), _LOAD_SESSIONS):
+        chunk = heads[start : start + _LOAD_SESSIONS]
+        with ledger.read() as db:
+            transcripts = sessions.transcripts(db, [head.key for head in chunk])
+        yield from ((head, transcripts[head.key]) for head in chunk if head.key in transcripts)
+
+
+class _Extraction:
+    def __init__(self, run: Run, model: ChatModel, heads: list[SessionHead]) -> None:
+        self._run, self._model, self._heads = run, model, heads
+        self._extractor: Extractor = extractor_for(run.settings)
+        self._open: dict[Key, _Work] = {}
+        self._touched: set[Key] = set()
+        self._failed: dict[str, list[SessionHead]] = defaultdict(list)
+        self._turns_done = 0
+
+    def complete(self) -> None:
+        report, total = self._run.report, sum(len(head.pending_turns) for head in self._heads)
+        self._run.watcher.progress("extract", 0, total)
+        try:
+            for answers in self._model.answer(self._jobs()):
+                self._save(answers)
+                self._run.watcher.progress("extract", self._turns_done, total)
+            self._save(Answers())
+        finally:
+            if pending := len(self._heads) - report.sessions.total():
+                report.sessions["pending"] = pending
+            for reason, heads in self._failed.items():
+                names = ", ".join(f"{head.session_id!r} of {head.user_id!r}" for head in heads[:3])
+                more = f" and {len(heads) - 3} more" if heads[3:] else ""
+                self._run.fail(f"Extraction failed for session {names}{more}: {reason}")
+
+    def _jobs(self) -> Iterator[ExtractionJob]:
+        for head, session in with_transcripts(self._run.ledger, self._heads):
+            jobs = self._extractor.jobs(session, head.pending_turns)
+            unread = Counter[int]()
+            for piece in (piece for job in jobs for piece in job.pieces):
+                unread[piece.turn] += piece.end - piece.start
+            self._open[head.key] = _Work(head, unread, bool(jobs))
+            if not jobs:
+                self._touched.add(head.key)
+            yield from jobs
+
+    def _save(self, answers: Answers[ExtractionJob]) -> None:
+        for job, grounded in answers.done:
+            work = self._work_of(job)
+            work.unsaved.observations += [o for o in grounded.observations if o.id not in work.seen]
+            work.seen.update(observation.id for observation in grounded.observations)
+            work.unsaved.rejections += grounded.rejections
+            work.rejected += len(grounded.rejections)
+            for piece in job.pieces:
+                work.unread[piece.turn] -= piece.end - piece.start
+        for job, failure in answers.failed:
+            work = self._work_of(job)
+            work.failure = failure
+            work.failed_characters += sum(piece.end - piece.start for piece in job.pieces)
+        if self._touched or answers.usage:
+            with self._run.ledger.write() as db:
+                runs.add_usage(db, self._run.id, answers.usage)
+                # An erasure may have come while the model worked.
+                self._write(db, [self._open[key] for key in sessions.heads(db, self._touched)])
+            self._run.report.add_usage(answers.usage)
+            self._open = {key: work for key, work in self._open.items() if not (key in self._touched and work.is_over)}
+            self._touched.clear()
+
+    def _work_of(self, job: ExtractionJob) -> _Work:
+        key = job.session.user_id, job.session.session_id
+        self._touched.add(key)
+        return self._open[key]
+
+    def _write(self, db: Db, works: list[_Work]) -> None:
+        run_id, report = self._run.id, self._run.report
+        recorded = [Recorded(o, run_id, work.head.generation) for work in works for o in work.unsaved.observations]
+        rejections = [rejection for work in works for rejection in work.unsaved.rejections]
+        histories.add_observations(db, recorded, self._model.name, self._extractor.prompt_version)
+        histories.add_rejections(db, run_id, rejections)
+        report.observations += len(recorded)
+        report.rejections.update(rejection.reason for rejection in rejections)
+
+        superseded = []
+        for work in works:
+            head = work.head
+            read = [turn for turn in head.pending_turns if work.unread[turn] <= 0]
+            if head.generation:
+                superseded += [superseding(head, run_id, head.generation, *span) for span in _ranges(read)]
+            self._turns_done += len(read)
+            work.head, work.unsaved = _advanced(work, set(read)), Grounded()
+            if work.is_over:
+                report.sessions[work.head.state] += 1
+            if work.is_over and work.failure:
+                self._failed[work.failure].append(work.head)
+        histories.add_decisions(db, superseded)
+        sessions.save_heads(db, [work.head for work in works])
+        todo.add(db, (work.head.user_id for work in works), "compare", "fold")
+
+
+def _advanced(work: _Work, read: set[int]) -> SessionHead:
+    head = work.head
+    fruitful = {*head.fruitful_turns, *(o.turn for o in work.unsaved.observations if o.turn is not None)}
+    update: dict[str, object] = {
+        "pending_turns": tuple(turn for turn in head.pending_turns if turn not in read),
+        "fruitful_turns": tuple(sorted(fruitful)),
+    }
+    if not work.is_over:
+        update |= {"state": "pending", "reason": "part of it is extracted"}
+    elif work.failure:
+        update |= {"state": "failed", "reason": work.failure, "failures": head.failures + 1}
+    elif fruitful:
+        update |= {"state": "done", "reason": "", "failures": 0}
+    else:
+        reason = "the model found nothing to remember" if work.has_jobs else "the user said nothing to extract from"
+        update |= {"state": "empty", "reason": "all its statements were rejected" if work.rejected else reason}
+        update |= {"failures": 0}
+    return head.model_copy(update=update)
+
+
+def _ranges(turns: Sequence[int]) -> Iterator[tuple[int, int]]:
+    chosen = set(turns)
+    starts = (turn for turn in turns if turn - 1 not in chosen)
+    ends = (turn + 1 for turn in turns if turn + 1 not in chosen)
+    return zip(starts, ends, strict=True)

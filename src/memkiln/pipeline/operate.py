@@ -1,0 +1,147 @@
+"""An operator's acts. Each is a run of its own, so each can be explained and undone. They work during a backfill."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from memkiln.consolidation.standing import undone_runs
+from memkiln.errors import UsageError
+from memkiln.ledger import Db, Ledger, histories, memories, runs, todo
+from memkiln.pipeline.consolidate import consolidate
+from memkiln.pipeline.publish import publish
+from memkiln.pipeline.report import RunReport
+from memkiln.pipeline.run import now, open_run
+from memkiln.pipeline.views import find_observation, find_run
+from memkiln.privacy.redaction import Redactor
+from memkiln.schemas import forms
+from memkiln.schemas.basics import digest
+from memkiln.schemas.history import Decision, Recorded
+from memkiln.schemas.observation import Observation
+from memkiln.schemas.revision import Version
+from memkiln.schemas.topics import OTHER
+from memkiln.settings import Settings
+
+
+def remember(settings: Settings, user: str, text: str, labels: Mapping[str, str | None]) -> RunReport:
+    """`labels` may give kind, topic, attribute, value, subject and namespace."""
+    given = {"kind": "semantic", "topic": OTHER, "attribute": None, "namespace": None, **labels}
+    if not user:
+        raise UsageError("The user's id is empty. Give it with --user ID.")
+    topics = [name for name in settings.catalogue.topics if name not in settings.excluded_topics]
+    if given["topic"] not in topics:
+        raise UsageError(f"{given['topic']!r} is not a topic that can be stored. Choose from {', '.join(topics)}.")
+    if given["namespace"] and given["kind"] not in ("procedural", "working"):
+        raise UsageError("Only procedural and working memories stay in a namespace. Set --kind, or drop --namespace.")
+    return _state(settings, "remember", _statement(settings, user, now(), text, given.pop("value", None), given))
+
+
+def correct(settings: Settings, memory_id: str, text: str, *, value: str | None = None) -> RunReport:
+    """`text` takes the place of all that the memory says."""
+    with Ledger(settings.paths).read() as db:
+        latest = _intervals(db, memory_id)[-1]
+        old = histories.observations(db, ids=latest.observation_ids[:1])[0].observation
+    if latest.memory.valid_to is not None:
+        raise UsageError(
+            f"{latest.memory.id} has been replaced. Correct what replaced it: `memkiln explain` shows that."
+        )
+    labels = old.model_dump(include={"kind", "topic", "attribute", "namespace", "tense"})
+    labels |= latest.memory.model_dump(include={"subject", "occurred_at", "occurred_precision"})
+    labels["targets"] = latest.observation_ids
+    return _state(settings, "correct", _statement(settings, old.user_id, _after([latest]), text, value, labels))
+
+
+def forget(settings: Settings, memory_ids: Sequence[str]) -> RunReport:
+    """The request names observations and copies nothing of them, so erasing their session leaves no trace here."""
+    with Ledger(settings.paths).read() as db:
+        chosen = [_intervals(db, memory_id) for memory_id in memory_ids]
+    requests = []
+    for versions in chosen:
+        targets = tuple(dict.fromkeys(key for version in versions for key in version.observation_ids))
+        user, said_at = versions[0].memory.user_id, _after(versions)
+        requests.append(_by_operator(user, said_at, "", {"forget": True, "targets": targets}))
+    return _state(settings, "forget", *requests)
+
+
+def rollback(settings: Settings, run_id: int, *, lift_forgets: bool = False) -> RunReport:
+    """Undoes a run, with the interrupted ones whose work it finished. Its sessions stay read, so none is redone."""
+    with Ledger(settings.paths).read() as db:
+        record = find_run(db, run_id)
+        undone, lifted = undone_runs(histories.rollbacks(db))
+        owners = {r: histories.owners_touched_by(db, r) for r in _with_predecessors(db, run_id)}
+    # Undoing an operator's own `forget` is explicit enough.
+    lift_forgets = lift_forgets or record.command == "forget"
+    if run_id in (lifted if lift_forgets else undone):
+        raise UsageError(f"Run {run_id} is rolled back already. To bring it back, roll back that rollback.")
+    if record.command == "erase":
+        raise UsageError(f"Run {run_id} is an erasure, which cannot be undone.")
+    if not any(owners.values()):
+        raise UsageError(f"Run {run_id} brought no observation, verdict or decision, so there is nothing to undo.")
+
+    def decide(db: Db, own_id: int) -> list[str]:
+        decisions = [
+            Decision(user_id=user, run_id=own_id, action="rollback", undone_run=target, lifts_forgets=lift_forgets)
+            for target, users in owners.items()
+            for user in users
+        ]
+        histories.add_decisions(db, decisions)
+        return [decision.user_id for decision in decisions]
+
+    return act(settings, "rollback", decide, guarded=False)
+
+
+def act(settings: Settings, command: str, change: Callable[[Db, int], list[str]], *, guarded: bool) -> RunReport:
+    """`change` writes the act under the run's id, and returns the owners that it concerns."""
+    with open_run(settings, command) as run, run.settling():
+        with run.ledger.write() as db:
+            owners = set(change(db, run.id))
+            todo.add(db, owners, "compare", "fold")
+        consolidate(run, owners, guarded=guarded)
+        publish(run, owners)
+    return run.report
+
+
+def _state(settings: Settings, command: str, *observations: Observation) -> RunReport:
+    def add(db: Db, run_id: int) -> list[str]:
+        histories.add_observations(db, (Recorded(observation, run_id) for observation in observations), None, None)
+        return [observation.user_id for observation in observations]
+
+    return act(settings, command, add, guarded=True)
+
+
+def _statement(
+    settings: Settings, user: str, said_at: datetime, text: str, value: str | None, labels: dict[str, Any]
+) -> Observation:
+    redactor = Redactor(settings)
+    if not (text := redactor.text(text).strip()):
+        raise UsageError("The text is empty. Say what is to be remembered.")
+    # With no value given, the statement is its own value, and so replaces any other of a single-valued attribute.
+    value = redactor.text(value) if value else text if labels["attribute"] else None
+    form = {
+        "semantic": forms.Fact(attribute=labels["attribute"], value=value),
+        "episodic": forms.Event(event=value or text, when=None, involves=[]),
+        "procedural": forms.Procedure(),
+        "working": forms.Task(task=value or text, status="open", due=None),
+    }[labels["kind"]]
+    return _by_operator(user, said_at, text, labels | {"value": value, "data": form.model_dump()})
+
+
+def _by_operator(user: str, said_at: datetime, text: str, labels: dict[str, Any]) -> Observation:
+    key = digest(user, said_at, text, labels)
+    return Observation(id=key, user_id=user, origin="operator", said_at=said_at, quote=text, content=text, **labels)
+
+
+def _after(versions: list[Version]) -> datetime:
+    """Now, unless a transcript's clock ran ahead."""
+    return max(now(), *(version.memory.sources[-1].said_at + timedelta(microseconds=1) for version in versions))
+
+
+def _intervals(db: Db, id_or_prefix: str) -> list[Version]:
+    observation = find_observation(db, id_or_prefix)
+    if (memory_id := memories.holding(db, observation.user_id, observation.id)) is None:
+        raise UsageError(f"{observation.id} is no memory now. `memkiln explain {observation.id}` says why.")
+    versions = memories.versions(db, user_ids=[observation.user_id], ids=[memory_id]).values()
+    return sorted(versions, key=lambda version: version.number)
+
+
+def _with_predecessors(db: Db, run_id: int) -> list[int]:
+    return [run_id, *(key for record in runs.find(db, finished_by=run_id) for key in _with_predecessors(db, record.id))]

@@ -1,0 +1,79 @@
+"""What waits for an operator: held changes and quarantined instructions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from memkiln.consolidation.case import Case
+from memkiln.consolidation.fold import HELD, fold
+from memkiln.consolidation.policy import Policy
+from memkiln.errors import UsageError
+from memkiln.ledger import Db, Ledger, histories, memories
+from memkiln.pipeline.operate import act
+from memkiln.pipeline.report import RunReport
+from memkiln.schemas.history import Decision, History
+from memkiln.settings import Settings
+
+
+@dataclass(frozen=True)
+class ReviewItem:
+    id: str
+    type: Literal["held", "quarantined"]
+    user_id: str
+    reason: str
+    content: str
+    quote: str
+    session_id: str | None
+    turn: int | None
+    # What accepting it would retire.
+    replaces: list[str]
+
+
+def awaiting(settings: Settings, user: str | None = None) -> list[ReviewItem]:
+    with Ledger(settings.paths).read() as db:
+        reasons = memories.left_out(db, user, awaiting_review=True)
+        waiting = [provenance.observation for provenance in histories.observations(db, ids=reasons)]
+        holding = histories.load(db, {o.user_id for o in waiting if reasons[o.id] == HELD}, with_sessions=False)
+    retired = [pair for history in holding for pair in _retirements_without_holds(history, Policy.of(settings))]
+    return [
+        ReviewItem(
+            id=o.id,
+            type="held" if reasons[o.id] == HELD else "quarantined",
+            user_id=o.user_id,
+            reason=reasons[o.id],
+            content=o.content,
+            quote=o.quote,
+            session_id=o.session_id,
+            turn=o.turn,
+            replaces=[content for by, content in retired if by == o.id],
+        )
+        for o in waiting
+    ]
+
+
+def decide(settings: Settings, ids: Sequence[str], *, accept: bool) -> RunReport:
+    """An id can be given by its start."""
+    items = awaiting(settings)
+    chosen = [_named(items, prefix) for prefix in ids]
+
+    def record(db: Db, run_id: int) -> list[str]:
+        action: Literal["accept", "reject"] = "accept" if accept else "reject"
+        decisions = (Decision(user_id=item.user_id, run_id=run_id, action=action, target=item.id) for item in chosen)
+        histories.add_decisions(db, decisions)
+        return [item.user_id for item in chosen]
+
+    return act(settings, "review", record, guarded=False)
+
+
+def _named(items: list[ReviewItem], prefix: str) -> ReviewItem:
+    found = [item for item in items if item.id.startswith(prefix)]
+    if len(found) != 1 or not prefix:
+        raise UsageError(f"{len(found)} waiting items have an id that starts with {prefix!r}. See `memkiln review`.")
+    return found[0]
+
+
+def _retirements_without_holds(history: History, policy: Policy) -> list[tuple[str, str]]:
+    """Each retiring observation's id, with the wording of what it would retire."""
+    folded = fold(Case(replace(history, decisions=[d for d in history.decisions if d.action != "hold"]), policy))
+    shown = (o for o, *_ in history.observations if o.id in folded.retired_by)
+    return list(dict.fromkeys((folded.retired_by[o.id].id, o.content) for o in shown))

@@ -1,0 +1,94 @@
+"""Read-only answers from the ledger, for the command line, the inspector and evaluation."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from memkiln.consolidation.standing import undone_runs
+from memkiln.errors import UsageError
+from memkiln.ledger import Db, Ledger, histories, memories, runs, sessions, todo
+from memkiln.ledger.histories import Provenance
+from memkiln.ledger.memories import RevisionRow
+from memkiln.ledger.runs import Spend
+from memkiln.pipeline.run import now
+from memkiln.schemas.memory import Memory
+from memkiln.schemas.observation import Observation, Rejection
+from memkiln.schemas.progress import RunRecord, SessionHead
+from memkiln.settings import Settings
+
+
+@dataclass(frozen=True)
+class Status:
+    sessions: dict[str, int]
+    unfinished: list[SessionHead]
+    memories: dict[str, int]
+    awaiting_review: int
+    # Users whose memories are not yet folded or published.
+    users_behind: list[str]
+    runs: list[RunRecord]
+    rolled_back: list[int]
+    spend: list[Spend]
+
+
+def list_memories(
+    settings: Settings, user: str | None = None, *, as_of: datetime | None = None, known_at: datetime | None = None
+) -> list[Memory]:
+    with Ledger(settings.paths).read() as db:
+        return [v.memory for v in memories.valid(db, now(), user_id=user, as_of=as_of, known_at=known_at)]
+
+
+def all_intervals(settings: Settings, user: str) -> list[Memory]:
+    with Ledger(settings.paths).read() as db:
+        found = memories.versions(db, user_ids=[user]).values()
+    return [v.memory for v in sorted(found, key=lambda v: (v.memory.valid_from, v.memory.id, v.number))]
+
+
+def list_sessions(settings: Settings, user: str | None = None) -> list[SessionHead]:
+    with Ledger(settings.paths).read() as db:
+        return sessions.find_heads(db, user)
+
+
+def list_observations(settings: Settings, user: str | None = None) -> list[Provenance]:
+    with Ledger(settings.paths).read() as db:
+        return histories.observations(db, user_id=user)
+
+
+def list_rejections(settings: Settings, user: str | None = None, run_id: int | None = None) -> list[Rejection]:
+    with Ledger(settings.paths).read() as db:
+        return histories.rejections(db, user_id=user, run_id=run_id)
+
+
+def status(settings: Settings, user: str | None = None) -> Status:
+    with Ledger(settings.paths).read() as db:
+        among = None if user is None else [user]
+        counts = memories.count_by_owner(db, now())
+        return Status(
+            sessions=dict.fromkeys(("pending", "done", "empty", "failed"), 0) | sessions.count_by_state(db, user),
+            unfinished=sessions.find_heads(db, user, ("pending", "failed")),
+            memories=counts if user is None else {user: counts.get(user, 0)},
+            awaiting_review=len(memories.left_out(db, user, awaiting_review=True)),
+            users_behind=sorted(todo.waiting(db, "fold", among) | todo.waiting(db, "publish", among)),
+            runs=runs.find(db, limit=10),
+            rolled_back=sorted(undone_runs(histories.rollbacks(db))[0]),
+            spend=runs.spend(db),
+        )
+
+
+def diff(settings: Settings, run_id: int) -> tuple[RunRecord, list[RevisionRow]]:
+    with Ledger(settings.paths).read() as db:
+        return find_run(db, run_id), memories.revisions(db, run_id=run_id)
+
+
+def find_run(db: Db, run_id: int) -> RunRecord:
+    for record in runs.find(db, run_id=run_id):
+        return record
+    raise UsageError(f"There is no run {run_id}. `memkiln status` lists the latest runs.")
+
+
+def find_observation(db: Db, id_or_prefix: str) -> Observation:
+    """A memory has the id of its first observation, so this finds any id that a memory has ever had."""
+    found = memories.ids_starting_with(db, id_or_prefix) if id_or_prefix else []
+    if len(found) > 1:
+        raise UsageError(f"Several ids start with {id_or_prefix!r}. Give more of it.")
+    if not found:
+        raise UsageError(f"No memory has the id {id_or_prefix!r}. `memkiln list` shows the ids.")
+    return histories.observations(db, ids=found)[0].observation
