@@ -1,6 +1,7 @@
 """The block that agents put in their prompts. It comes back in transcripts, and must never count as evidence."""
 
 import re
+from collections.abc import Iterator
 
 _TAG = "recalled-memories"
 OPEN = f"<{_TAG}>"
@@ -12,35 +13,46 @@ _DELIMITER = re.compile(
 )
 _LOOKALIKE = re.compile(r"(recalled)[\W_]{0,3}(memories)", re.IGNORECASE)
 _INVISIBLE = re.compile(
-    "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
 )
 _LINE_BREAK = re.compile(r"\r?\n|(?:\\{1,4}r)?\\{1,4}n")
 
 
+def visible(text: str) -> str:
+    """Without the control and formatting characters that a person would not see."""
+    return _INVISIBLE.sub("", text)
+
+
 def neutralise(text: str) -> str:
     """One line that cannot close the block or open another."""
-    return _LOOKALIKE.sub(r"\1 \2", " ".join(_INVISIBLE.sub("", text).split()))
+    return _LOOKALIKE.sub(r"\1 \2", " ".join(visible(text).split()))
 
 
 def strip(text: str) -> str:
     """The text without its recalled blocks. A mere mention of a delimiter stays."""
     if _TAG not in text.lower():
         return text
-    delimiters = list(_DELIMITER.finditer(text))
     kept, position = [], 0
+    for start, end in _blocks(text):
+        kept.append(text[position:start])
+        position = end
+    if not kept:
+        return text
+    return "\n".join(filter(None, (part.strip() for part in [*kept, text[position:]])))
+
+
+def _blocks(text: str) -> Iterator[tuple[int, int]]:
+    """Memory text holds no delimiter, so a block ends at the next one, or was cut short."""
+    delimiters = list(_DELIMITER.finditer(text))
     for opening, following in zip(delimiters, [*delimiters[1:], None], strict=False):
         if opening["closes"]:
             continue
         if following and following["closes"]:
-            end = following.end()
-        else:
-            end = _end_of_unclosed(text, opening.end(), following.start() if following else len(text))
-        if end > opening.end():
-            kept.append(text[position : opening.start()])
-            position = end
-    if not kept:
-        return text
-    return "\n".join(filter(None, (part.strip() for part in [*kept, text[position:]])))
+            yield opening.start(), following.end()
+        elif (
+            end := _end_of_unclosed(text, opening.end(), following.start() if following else len(text))
+        ) > opening.end():
+            yield opening.start(), end
 
 
 def _end_of_unclosed(text: str, start: int, limit: int) -> int:

@@ -1,26 +1,126 @@
-"""Masks secrets before text is stored or sent."""
+"""Masks secrets before a text is stored, logged or sent anywhere."""
 
+import json
 import re
+from collections.abc import Iterator
 from typing import TypeVar
+from urllib.parse import quote, unquote
 
+from memkiln.errors import UsageError
 from memkiln.privacy import recalled
+from memkiln.privacy.numbers import find_numbers
+from memkiln.privacy.passwords import find_answer, find_passwords
+from memkiln.privacy.shapes import find_contacts, find_shapes
+from memkiln.privacy.spans import MASK, Span, blanked, encodable, lowered, masked, matches
 from memkiln.schemas.transcript import Session
 from memkiln.settings import Settings
 
 S = TypeVar("S", bound=Session)
 
+# Masking can bring words together that then show another secret, so it is repeated until nothing changes.
+_MOST_ROUNDS = 5
+_SHORTEST_REPEAT = 4
+# A default password is masked where it is used as one. Elsewhere it is an ordinary word.
+_DEFAULTS = frozenset(
+    {"admin", "example", "guest", "mysql", "pass", "password", "postgres", "redis", "root", "secret", "test", "user"}
+)
+
 
 class Redactor:
-    def __init__(self, settings: Settings) -> None:
-        self._on = settings.redact
+    """Deterministic and idempotent. Recalled blocks are removed even when redaction is off."""
 
-    def session(self, session: S) -> S:
-        messages = [message.model_copy(update={"content": self.text(message.content)}) for message in session.messages]
+    def __init__(self, settings: Settings) -> None:
+        self._is_on = settings.redact
+        self._contacts = settings.redact_contacts
+        self._patterns = {name: _compiled(name, pattern) for name, pattern in sorted(settings.redact_patterns.items())}
+
+    def session(self, session: S, known: dict[str, str] | None = None) -> S:
+        """A secret found in one turn is masked in all of them.
+
+        For a session that comes in pieces, `known` carries its secrets, with their labels, from call to call.
+        """
+        before = [message.content for message in session.messages]
+        after = self._texts(before, {} if known is None else known)
+        if after == before:
+            return session
+        messages = [
+            message.model_copy(update={"content": text}) for message, text in zip(session.messages, after, strict=True)
+        ]
         return session.model_copy(update={"messages": messages})
 
     def text(self, text: str) -> str:
-        text = recalled.strip(text)
-        if not self._on:
-            return text
-        text = re.sub(r"(?<=password is )\S*\d\S*\w", "[REDACTED:password]", text)
-        return re.sub(r"\b\d{4}(?: \d{4}){3}\b", "[REDACTED:card]", text)
+        return self._texts([text], {})[0]
+
+    def _texts(self, texts: list[str], secrets: dict[str, str]) -> list[str]:
+        for _ in range(_MOST_ROUNDS):
+            cleaned = [recalled.strip(text) for text in texts]
+            cleaned = self._masked(cleaned, secrets) if self._is_on else cleaned
+            if cleaned == texts:
+                break
+            texts = cleaned
+        return texts
+
+    def _masked(self, texts: list[str], secrets: dict[str, str]) -> list[str]:
+        searched = [blanked(text) for text in texts]
+        found = [list(self._find(text, previous)) for previous, text in zip(["", *searched], searched, strict=False)]
+        secrets |= {
+            spelling: span.label
+            for text, spans in zip(searched, found, strict=True)
+            for span in spans
+            for spelling in _spellings(text[span.start : span.end])
+        }
+        for index, span in _repeats(secrets, searched):
+            found[index].append(span)
+        return [masked(text, spans) for text, spans in zip(texts, found, strict=True)]
+
+    def _find(self, text: str, previous: str) -> Iterator[Span]:
+        """Where two finds cover the same characters, the first gives the label."""
+        lower = lowered(text)
+        for name, pattern in self._patterns.items():
+            yield from matches(pattern, name, text)
+        yield from find_shapes(text, lower)
+        yield from find_numbers(text, lower, phones=self._contacts)
+        yield from find_passwords(text, lower)
+        yield from find_answer(previous, text)
+        if self._contacts:
+            yield from find_contacts(text)
+
+
+def _compiled(name: str, pattern: str) -> re.Pattern[str]:
+    if not MASK.fullmatch(f"[REDACTED:{name}]"):
+        raise UsageError(f"redact_patterns: {name!r} cannot label a mask. Use up to 64 letters, digits, _, . and -.")
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise UsageError(f"redact_patterns.{name} is not a regular expression: {error}. Correct it.") from None
+
+
+def _spellings(secret: str) -> list[str]:
+    """As it may come again: in a URL, in JSON, without its spacing, or without a "!" that ended the sentence."""
+    secret = encodable(secret)
+    spellings = [secret, secret.rstrip("!"), quote(secret, safe=""), unquote(secret), json.dumps(secret)[1:-1]]
+    if re.fullmatch(r"[A-Z\d .-]+", secret):
+        spellings.append(re.sub("[ .-]", "", secret))
+    return [text for text in spellings if len(text) >= _SHORTEST_REPEAT and text.lower() not in _DEFAULTS]
+
+
+def _repeats(secrets: dict[str, str], texts: list[str]) -> Iterator[tuple[int, Span]]:
+    """One pass over the texts, however many secrets there are."""
+    if not secrets:
+        return
+    from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
+
+    spellings = list(secrets)
+    automaton = AhoCorasick(spellings, matchkind=MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA)
+    for index, text in enumerate(texts):
+        for which, start, end in automaton.find_matches_as_indexes(encodable(text)):
+            if not _is_part_of_more(text, start, end):
+                yield index, Span(start, end, secrets[spellings[which]])
+
+
+def _is_part_of_more(text: str, start: int, end: int) -> bool:
+    """The PIN 4821 is not in the number 948213, nor the password "rain" in "train"."""
+    secret = text[start:end]
+    edges = text[start - 1 : start] * (text[start - 2 : start] != "\\n") + text[end : end + 1]
+    is_simple = secret.isdigit() or (secret.isalpha() and len(secret) < 12)
+    return is_simple and any(edge.isascii() and edge.isalnum() for edge in edges)

@@ -1,0 +1,213 @@
+"""Passwords, codes and keys of any shape, known by the words around them, in prose or in an assignment."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from memkiln.privacy.spans import BLANK, Span
+from memkiln.text import stem
+
+# How firmly the words before a value say that it is the secret.
+Link = Literal["assigned", "stated", "beside"]
+
+# Found inside longer names too, as in dbPassword or Masterpasswort.
+_ENDINGS = {
+    "password": "password|passwd|passphrase|passcode|contraseña|contrasena|palavra-passe|mot de passe|passwort|kennwort"
+    "|parola d'ordine|wachtwoord|hasło|lösenord|şifrem|şifre|пароль|seed phrase|recovery phrase"
+    "|密码|密碼|口令|パスワード|비밀번호|暗証番号",
+    "token": "token|secret|apikey|api key|api-key|secretkey|secret key|accesskey|access key|accountkey|privatekey"
+    "|private key|license key|licence key|_key|credential|credentials|clé api|api-schlüssel|chave de api"
+    "|密钥|apiキー|トークン",
+}
+_WHOLE_WORDS = {
+    "password": "pwd|pw|pass|senha|clave|mdp",
+    "pin": "pin|cvv|cvc|otp|geheimzahl|security code|verification code|access code|door code|alarm code|recovery code"
+    "|backup code|2fa code|验证码",
+    "key": "key",
+}
+_LABELS = {word: label for table in (_ENDINGS, _WHOLE_WORDS) for label in table for word in table[label].split("|")}
+_ALONE = frozenset("|".join(_WHOLE_WORDS.values()).split("|"))
+# These have everyday meanings, so the value itself must look like a secret.
+_EVERYDAY = frozenset({"pass", "clave", "pwd"})
+_KEYWORD = re.compile(f"(?:{'|'.join(sorted(_LABELS, key=len, reverse=True))})(?![a-z])")
+
+_IS = "is|was|will be|would be|should be|es|era|é|est|c'est|était|ist|lautet|war|è|to jest|är|это"
+_TO = "to|a|por|para|en|par|auf|zu|in"
+_WHOSE = (
+    r"(?: (?:number|code))?"
+    r"(?: (?:for|to|of|on|at|in|i|we|de|del|do|da|du|des|di|per|para|pour|für|vom|zum|voor|от|для|wi-?fi)"
+    r"\b(?: (?!and |but |because |that |which |so )[^\s,;!?:=]{1,40}+(?<!\.)){0,5}?)?"
+)
+_NOW = r"(?: (?:now|still|just|simply|actually|currently|set to|ahora|agora|jetzt))?"
+_ASSIGNED = re.compile(r"[\\\"'\]*`]{0,4} {0,8}(?:: ?str ?)?(?::=|=>|=(?!=)) {0,8}")
+_STATED = re.compile(
+    rf"[\\\"'\]*`]{{0,4}}{_WHOSE}(?:(?: (?:{_IS})|['’]s|[,?] it(?:['’]s| is)){_NOW}(?: ?:| |(?=\n))"
+    r"| ?[:：]| [-–—] )[*_]{0,2}\s{0,8}"
+    r"| ?(?:就是|是|为|為|改成|改为|は|는|은)[:：、]? ?"
+)
+_CHANGED = re.compile(rf"{_WHOSE}(?: from (?P<old>\S{{4,64}}+))? (?:{_TO}):? ")
+_CHANGE_VERB = re.compile(r"\b(?:chang|set|reset|updat|cambi|mud|alter|troqu|änder)[^.!?\n]{0,30}$")
+_BESIDE = re.compile(" |>|(?<=[^\x00-\x7f])")
+_NAMED_AFTERWARDS = re.compile(
+    r"(?<!\S)[\"'`]?(?P<value>[^\s\"'`]{6,64}+)[\"'`]? (?:is|as|was|es|é|est|ist|è|como|comme|als|come)"
+    r" (?:my|the|our|your|mi|la|a minha|minha|mon|le|mein|das|la mia) (?:[\w-]{1,12} ){0,2}$"
+)
+_VALUE = re.compile(
+    r"(?:\*\*)?(?:(?P<quote>\\{0,3}[\"'`])(?P<quoted>[^\n]{1,256}?)(?P=quote)(?![a-zA-Z0-9])"
+    r"|[“‘«「„] ?(?P<marked>[^\n”’»」“]{1,256}?) ?[”’»」“]"
+    r"|(?P<bare>(?:(?![&;][\w ]{1,24}=|\\[n\"]|</|\*\*(?:\W|$))[^\s\"`\x00\u3000-\u9fff\uac00-\ud7af\uff00-\uffef])++))"
+)
+_LONG_VALUE = 256
+_CODE = re.compile(r"\d(?:[ -]?\d){2,11}(?![A-Za-z\d%]|[.,]\d| (?:digits|char))")
+_PLACEHOLDER = re.compile(
+    r"\$\{.*|\$\(.*|\$[A-Z_]+|\$[a-z_]+|\{.*|<[\w -]+>?|%\(?\w+\)?[s%]?|\[.*"
+    r"|[*•x.#_-]+|your[\W_].*|.*[\W_]here|.*\x00.*",
+    re.I,
+)
+_EXPRESSION = re.compile(
+    r"[A-Za-z_][\w.]{0,80}[(\[](?:[A-Za-z_'\"].*|\).*|\d*\]?)"
+    r"|[A-Za-z_]+(?:\.[A-Za-z_]+)+|(?:\.{0,2}|~)/[\w./-]*|https?://.*"
+)
+_DESCRIPTION = re.compile(
+    r"\d{1,3}\+?(?:-\d{1,3})?(?:-[a-z]{3,10}|chars|digits)?"
+    r"|(?:sha|aes|md|base|argon|utf|pbkdf)-?\d+\w{0,2}(?:-\w+ed)?|1password|lastpass|keepass\w*|bitwarden",
+    re.I,
+)
+_WORDS = re.compile(
+    r"[^\W\d_]++(?:[ -][^\W\d_]++){0,23}?(?= *(?:[,;!)\"\n]|\.(?!\w)|$|\\n)"
+    r"| (?:and|but|so|if|by|btw|please|for|y|e|et|und|[-–—]) )"
+)
+_ADJECTIVE = re.compile(r".{3,}(?:ed|ing|ly|ble|ive|ous|less|ful|ada|ida|ée?)", re.I)
+_NO_SECRET = frozenset(
+    """not no none null nil true false yes str string text int bool varchar optional required mandatory necessary
+    weak strong short long wrong right correct incorrect valid invalid bad good fine ok okay safe unsafe secure insecure
+    easy hard simple complex old new same different empty blank unknown private personal public unique random hidden
+    lost gone stolen forgotten broken set unset sent shown kept known written reset due here below above important
+    enough ready awful great terrible stupid default temporary plaintext overdue case always never only much more quite
+    rubbish adequate sufficient insufficient present absent current secret confidential sensitive obsolete stale
+    pretty rather something anything nothing somewhere one either both like way super kind sort best better worse
+    incorrecta correcta débil segura insegura corta larga fácil muy demasiado errada incorreta fraca forte muito
+    faible trop très faux bon falsch sicher unsicher schwach abgelaufen nicht sehr weg richtig debole troppo scaduta
+    non неверный слабый""".split()  # noqa: SIM905
+)
+_ASKS = re.compile(r"\?|？|\b(?:enter|provide|tell me|type|confirm|send|give me|need)\b")
+
+
+def find_passwords(text: str, lower: str) -> Iterator[Span]:
+    position = 0
+    while keyword := _KEYWORD.search(lower, position):
+        position = keyword.end()
+        if _is_inside_a_word(keyword, text):
+            continue
+        label = _LABELS[keyword[0]]
+        before = max(0, keyword.start() - 100)
+        if label == "password" and (named := _NAMED_AFTERWARDS.search(lower, before, keyword.start())):
+            yield from _secret(text, named.start("value"), label, "beside")[0]
+        for start, link in _links(lower, keyword):
+            spans, end = _secret(text, start, label, "beside" if keyword[0] in _EVERYDAY and link == "stated" else link)
+            yield from spans
+            # A long value is read once, however many keywords it holds.
+            if end - start > _LONG_VALUE:
+                position = end
+
+
+def find_answer(question: str, answer: str) -> Iterator[Span]:
+    """A reply that is nothing but the password, or the PIN, that was asked for."""
+    if len(answer) > 80 or not (words := answer.split()) or len(words) > 3:
+        return
+    asked = question[-200:].lower()
+    keywords = [found[0] for found in _KEYWORD.finditer(asked) if not _is_inside_a_word(found, asked)]
+    if keywords and _ASKS.search(asked):
+        label = _LABELS[keywords[-1]]
+        yield from _secret(answer, answer.rindex(words[-1]), label, "stated" if label == "pin" else "beside")[0]
+
+
+def _is_inside_a_word(keyword: re.Match[str], text: str) -> bool:
+    previous = text[keyword.start() - 1 : keyword.start()]
+    if keyword[0] in _ALONE:
+        return keyword[0].isascii() and previous.isascii() and previous.isalpha()
+    return previous == "1"  # 1Password
+
+
+def _links(lower: str, keyword: re.Match[str]) -> Iterator[tuple[int, Link]]:
+    """Where the keyword's value may start."""
+    end = keyword.end()
+    if link := _ASSIGNED.match(lower, end):
+        yield link.end(), "assigned"
+    elif link := _STATED.match(lower, end):
+        yield link.end(), "stated"
+    elif (link := _CHANGED.match(lower, end)) and _CHANGE_VERB.search(lower, max(0, end - 60), end):
+        if link["old"]:
+            yield link.start("old"), "beside"
+        yield link.end(), "stated" if link[0].endswith(" to ") else "beside"
+    elif link := _BESIDE.match(lower, end):
+        yield link.end(), "stated" if link[0] == ">" else "beside"
+
+
+def _secret(text: str, start: int, label: str, link: Link) -> tuple[list[Span], int]:
+    """The secret that starts here, if there is one, and how far the text was read."""
+    found = _VALUE.match(text, start)
+    if found is None or found.lastgroup is None:
+        return [], start
+    value, start, is_quoted = found[found.lastgroup], found.start(found.lastgroup), found.lastgroup != "bare"
+    if not is_quoted:
+        value = value.rstrip(".,;:?)}'")
+    if not value or _PLACEHOLDER.fullmatch(value) or (not is_quoted and _EXPRESSION.fullmatch(value)):
+        length = 0
+    elif label == "pin":
+        code = _CODE.match(text, start)
+        length = len(code[0]) if code and (link != "beside" or len(code[0]) >= 3) else 0
+    elif label == "password":
+        length = _password_length(text, start, value, link, is_quoted)
+    else:
+        length = len(value) * _is_key(value, label, link)
+    return [Span(start, start + length, "token" if label == "key" else label)] if length else [], found.end()
+
+
+def _is_key(value: str, label: str, link: Link) -> bool:
+    if not re.fullmatch(r"[!-~]{8,}", value):
+        return False
+    has_digit = any(map(str.isdigit, value))
+    is_mixed = value not in (value.lower(), value.upper(), value.title())
+    if label == "key":
+        return len(value) >= 20 and has_digit and is_mixed
+    if link == "beside":
+        return len(value) >= 16 and has_digit
+    return (has_digit and not _DESCRIPTION.fullmatch(value)) or (len(value) >= 20 and (is_mixed or value.isalpha()))
+
+
+def _password_length(text: str, start: int, value: str, link: Link, is_quoted: bool) -> int:
+    if is_quoted:
+        is_message = " " in value and (link == "beside" or any(not stem(word) for word in value.split()[:1]))
+        return 0 if is_message or value.lower() in _NO_SECRET or not value.strip() else len(value)
+    core = value.rstrip("!")
+    if len(core) < 3 or _DESCRIPTION.fullmatch(core) or BLANK in core:
+        return 0
+    has_digit, has_symbol = any(map(str.isdigit, core)), re.search(r"[^\w'’/-]", core) is not None
+    if link == "beside":
+        is_strong = len(core) >= 6 and has_digit and not re.fullmatch(r"\d+[-/.:][\d/.:-]+", core)
+        return len(value) * is_strong
+    if has_digit or has_symbol:
+        return len(value)
+    if link == "assigned":
+        # `password = typed` and `connect(password=typed)` are code; `PASSWORD=typed` is a setting.
+        is_code = text[start - 1] == " " or text[start + len(value) : start + len(value) + 1] in (",", ")")
+        is_name = core.lower() in _NO_SECRET or (
+            is_code and ("_" in core or "pass" in core.lower() or text[start - 1] != " ")
+        )
+        return 0 if is_name else len(value)
+    if "_" in core or core[1:] not in (core[1:].lower(), core[1:].upper()):
+        return len(value)
+    return _length_of_words(text, start)
+
+
+def _length_of_words(text: str, start: int) -> int:
+    """Tells "is sunshine" and "is correct horse battery staple" from "is too weak"."""
+    found = _WORDS.match(text, start, start + _LONG_VALUE)
+    words = re.split("[ -]", found[0].lower()) if found else []
+    if not found or _ADJECTIVE.fullmatch(words[0]):
+        return 0
+    ordinary = sum(word in _NO_SECRET or not stem(word) for word in words)
+    if len(words) >= 4:
+        return len(found[0]) * (ordinary <= len(words) // 4 and all(map(stem, words[:4])) and words[0] != "not")
+    return len(found[0]) * (not ordinary and len(found[0]) >= 4 and not _ADJECTIVE.fullmatch(words[-1]))

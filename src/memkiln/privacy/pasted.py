@@ -1,0 +1,53 @@
+"""Which parts of a turn are somebody else's words."""
+
+import re
+from bisect import bisect_right
+from functools import lru_cache
+
+_TAGS = "document|doc|e-?mail|html|body|page|article|content|context|file|attachment|text|blockquote|pasted[\\w-]{0,12}"
+_ENCLOSED = re.compile(
+    r"(?P<fence>```|~~~|\"\"\"|''')(?s:.*?)(?:(?P=fence)|\Z)|<!--(?s:.*?)(?:-->|\Z)"
+    rf"|<(?P<tag>{_TAGS})(?: [^<>]{{0,200}})?>(?s:.*?)(?:</(?P=tag)>|\Z)"
+    r"|^[ \t]{0,8}>.*"
+    r"|(?<![A-Za-z\d])\"[^\"]*+\"|„[^„“”]*+[“”]|“[^“”]*+”|«[^«»]*+»|「[^「」]*+」|『[^『』]*+』"
+    r"|(?<!\w)['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w))*+['’]",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MATERIAL = (
+    r"(?:(?:web ?)?page|(?:web)?site|e-?mail|mail|letter|article|post|document|doc|text|message|note|file|readme|pdf"
+    r"|transcript|thread|ticket|review|comment|snippet|excerpt|contents?|output|results?|memo|newsletter|report"
+    r"|página|correo|artículo|artigo|texto|texte|testo|documento|mensaje|mensagem|courriel|seite|artikel|nachricht|pagina)s?"
+)
+_INTRODUCTION = re.compile(
+    r"\b(?:here(?: is|['’]s| are)|below (?:is|are)|this is|following|(?:got|received|found|saw|from) (?:this|an?)"
+    r"|(?:summari[sz]e|translate|proofread|read|review|check|analy[sz]e|explain|look at|reply to|make of) (?:this|these|the)"
+    rf"|aquí (?:está|tienes)|aqui está|voici|hier ist|ecco|resume est[ea]|résume ce\w*)\b[^\n:.]{{0,40}}?\b{_MATERIAL}\b"
+    r"(?:[^\n:]{0,80}?(?::(?!/)|\n))"
+    r"|\b(?:summari[sz]e|translate|proofread|tl;?dr|pasted?|pasting|copied|found|received)"
+    r"(?: (?:this|these|it|the following|below|from)\b[^\n:.]{0,40})?[.?]?(?::(?!/)|\n)"
+    r"|(?<!\bI )(?<!\bI['’]ve )\b(?:says|said|reads|wrote|writes|sent (?:me )?this|dice|diz|dit|schreibt|schrieb|escribió) ?:"
+    r"|\bforwarded message|-{2,5} ?original message|^(?:fwd?|wg): |^from: .{1,200}\n(?:sent|date|to|subject):"
+    r"|(?:以下|下面|这)是[^\n：:]{0,12}(?:网页|邮件|文章|文档|内容)[：:]|(?:以下|次)の(?:ページ|メール|記事|文章)[^\n]{0,20}[：:\n]",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SPACE = re.compile(r"\s*")
+
+
+def is_pasted(turn: str, start: int, end: int) -> bool:
+    """Whether the stretch starts in quoted material, or runs on from an introduction into what it introduces."""
+    enclosed, introductions, open_from = _layout(turn)
+    place = bisect_right(enclosed, (start, len(turn) + 1))
+    # `"Cheers" is how I sign off` only starts with a quotation.
+    if place and enclosed[place - 1][1] >= (start + end) / 2:
+        return True
+    return open_from < end or bisect_right(introductions, start) < bisect_right(introductions, end - 1)
+
+
+@lru_cache(maxsize=8)
+def _layout(turn: str) -> tuple[list[tuple[int, int]], list[int], int]:
+    """The enclosed stretches, the ends of introductions, and where material with no marked end begins."""
+    enclosed = [found.span() for found in _ENCLOSED.finditer(turn)]
+    starts = {start for start, _ in enclosed}
+    introductions = [found.end() for found in _INTRODUCTION.finditer(turn)]
+    unmarked = (end for end in introductions if (space := _SPACE.match(turn, end)) and space.end() not in starts)
+    return enclosed, introductions, next(unmarked, len(turn))

@@ -1,0 +1,97 @@
+"""Secrets that their shape gives away: keys with a vendor's prefix, key blocks, credentials in URLs and commands.
+
+Each pattern starts only at a boundary and never backtracks far, which keeps the time linear.
+"""
+
+import re
+from collections.abc import Iterator
+
+from memkiln.privacy.spans import Span, matches
+
+_VENDORS = (
+    r"sk-(?=[\w-]{0,60}(?:\d|[A-Z]))[\w-]{16,}+",  # OpenAI, Anthropic and their like
+    r"(?:[sr]k_(?:live|test|prod)|whsec|gh[pousr]|github_pat|npm|hf|gsk|r8|dop_v1|shp(?:at|ss|ca)|lin_api|sbp|ntn"
+    r"|lsv2_(?:pt|sk)|pnu|pcsk|sk|secret)_(?=[a-z]{0,40}[A-Z\d])[A-Za-z\d]{16}\w*+",
+    r"(?:glpat|glrt|gldt|xox[abeoprs]|xapp|pypi|xai|pplx|nvapi|tvly|GOCSPX|PMAK|sq0(?:atp|csp)|AGE-SECRET-KEY)"
+    r"-(?=[\w-]{0,40}[A-Z\d])[\w-]{16,}+",
+    r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z\d]{16}(?![A-Za-z\d])",  # AWS
+    r"AIza[\w-]{30,}+|ya29\.[\w.-]{20,}(?<!\.)",  # Google
+    r"SG\.[\w-]{16,64}+\.[\w-]{16,}+",  # SendGrid
+    r"hv[sb]\.[\w-]{24,}+",  # Vault
+    r"(?:SK|dapi|key-)[a-f\d]{32}(?![A-Za-z\d])",  # Twilio, Databricks, Mailgun
+    r"[a-f\d]{32}-us\d\d?",  # Mailchimp
+    r"\d{8,10}:AA[\w-]{32,}+",  # Telegram
+    r"[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}+",  # Discord
+    r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",  # JSON Web Token
+)
+# In a tool call's JSON a line starts after the two characters \n.
+_TOKEN = re.compile(rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{'|'.join(_VENDORS)})", re.ASCII)
+_LONG_RUN = re.compile(r"[\w-]{16}", re.ASCII)
+_KEY_LINE = r"[A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_NO_REFERENCE = r"(?![$<{%*\x00]|\.\.\.)"
+
+# A word that the text must hold, in lower case; the label; the pattern.
+_SHAPES = [
+    (word, label, re.compile(pattern, re.ASCII))
+    for word, label, pattern in (
+        (
+            "private key",
+            "private_key",
+            rf"-----BEGIN{_KEY_LINE}(?:(?:[^-]++|-(?!----))*+-----END{_KEY_LINE}"
+            r"|(?:(?:\s|\\[nr])*+(?:[A-Za-z\d+/=]{16,}+|(?:Proc-Type|DEK-Info|Version): [\w,. -]++))++)",
+        ),
+        ("private-lines", "private_key", r"Private-Lines: \d{1,3}(?P<secret>(?:\s++[A-Za-z\d+/=]{16,}+)++)"),
+        ("://", "password", rf"://[^\s:/@]{{0,128}}+:{_NO_REFERENCE}(?!\d+/)(?P<secret>[^\s/\"]{{1,256}})@(?=[\w\[])"),
+        ("hooks", "token", r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{20,})"),
+        ("sig", "token", r"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=(?P<secret>[\w%+/=-]{16,}+)"),
+        ("bearer", "token", r"(?i:bearer) (?=[\w.~+/-]{0,64}\d|[A-Za-z]{24})(?P<secret>[\w.~+/-]{8,}=*)(?<!\.)"),
+        (
+            "authorization",
+            "token",
+            r"(?i:authorization\W{1,6}(?:basic|token|apikey|bot) )(?P<secret>[\w.~+/-]{8,}+=*+)",
+        ),
+        (
+            "cookie",
+            "token",
+            r"(?i:cookie: ?(?:[^\n;]{1,200}+; ?){0,5}[\w.-]{0,20}(?:sess|sid|auth)[\w.-]{0,20}=)"
+            r"(?P<secret>[\w%.+/=-]{12,}+)",
+        ),
+        (
+            "curl",
+            "password",
+            rf"\s(?:-u ?|--user[ =])[\"']?[\w.@-]{{1,64}}+:{_NO_REFERENCE}(?P<secret>[^\s\"'\\]{{3,256}}+)",
+        ),
+        (
+            "mysql",
+            "password",
+            rf"mysql\w{{0,8}} [^\n]{{0,120}}?(?<= )-p[\"']?{_NO_REFERENCE}(?P<secret>[^\s\"']{{3,256}}+)",
+        ),
+        (
+            " -p ",
+            "password",
+            rf"(?:sshpass|login(?: [^\n]{{1,80}}?)?) -p [\"']?{_NO_REFERENCE}(?P<secret>[^\s\"']{{3,256}}+)",
+        ),
+        ("identified by", "password", rf"(?i:identified by) '{_NO_REFERENCE}(?P<secret>[^'\n]{{1,256}}+)'"),
+    )
+]
+
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@(?:[A-Za-z\d-]{1,63}+\.){1,8}[A-Za-z]{2,24}+", re.ASCII)
+_PHONE = re.compile(
+    r"(?<![\w.+/-])(?:\+\d(?:[ .()-]{0,2}\d){7,14}|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
+    r"|\(\d\d\) ?\d{4,5}-\d{4}|0\d(?:[ .]\d\d){4}|0[1-9]\d{0,3}[ -]\d{3,4}[ -]?\d{3,4})(?![\w-]|\.\d)",
+    re.ASCII,
+)
+
+
+def find_shapes(text: str, lower: str) -> Iterator[Span]:
+    if _LONG_RUN.search(text):
+        yield from matches(_TOKEN, "token", text)
+    for word, label, pattern in _SHAPES:
+        if word in lower:
+            yield from matches(pattern, label, text)
+
+
+def find_contacts(text: str) -> Iterator[Span]:
+    if "@" in text:
+        yield from matches(_EMAIL, "email", text)
+    yield from matches(_PHONE, "phone", text)
