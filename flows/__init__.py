@@ -1,0 +1,1 @@
+"""Prefect flows: thin, with ids in and counts out."""
