@@ -21,6 +21,8 @@ Scores = NDArray[np.floating[Any]]
 
 _SHOWN = [name for name in Hit.model_fields if name not in ("score", "passage")]
 _TURNS_PER_SESSION = 2**32
+# Spelled out, since Arrow compiles a pattern on each call and Unicode's classes take milliseconds. "C++" keeps its signs.
+_PUNCTUATION = r'[\x00-"$-*,-/:-@\[-`{-\xbf\x{2000}-\x{206f}\x{3000}-\x{3004}\x{3008}-\x{3020}]+'
 
 
 class Labels:
@@ -211,7 +213,7 @@ class Index:
 def plain_names(names: pa.Array) -> pa.Array:
     """In lower case, without Latin accents or punctuation. Arrow does thousands in a millisecond."""
     bare = pc.replace_substring_regex(pc.utf8_normalize(pc.utf8_lower(names), "NFKD"), "[\u0300-\u036f]", "")
-    return pc.utf8_trim_whitespace(pc.replace_substring_regex(bare, r"[^\pL\pM\pN+#]+", " "))
+    return pc.utf8_trim_whitespace(pc.replace_substring_regex(bare, _PUNCTUATION, " "))
 
 
 def _seconds(times: pa.Array) -> Scores:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from memkiln.recall.index import Index
-from memkiln.recall.tables import PLAYBOOKS, StorageFailure, Tables, edition, recorded_space, rows_of
+from memkiln.recall.tables import PLAYBOOKS, StorageFailure, Tables, recorded_space, rows_of
 from memkiln.schemas.publication import APP_OWNER
 
 _CACHE_BYTES = 256 * 2**20
@@ -47,7 +47,7 @@ class Reader:
     def _read(self, key: _Key) -> Index | None:
         with self._tables.explaining_failures():
             tables = self._handles(key.tables)
-            editions = {name: edition(table) for name, table in tables.items()}
+            editions = {name: self._tables.edition(name, table) for name, table in tables.items()}
             with self._lock:
                 self._drop_changed({name: editions.get(name) for name in key.tables})
                 if key in self._indexes:

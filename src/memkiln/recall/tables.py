@@ -1,5 +1,6 @@
 """The published tables: their names, their columns and where they live. docs/recall.md describes them."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ TABLES = (MEMORIES, HISTORY, PASSAGES, SUMMARIES, PLAYBOOKS)
 
 # Raise it when the columns change, or the way that `terms` or the embedded text are made.
 _FORMAT = b"1"
-_BIRTH = b"memkiln.table_id"
+_TABLE_ID = b"memkiln.table_id"
 _TIME = pa.timestamp("us", "UTC")
 _TEXT = pa.string()
 _SOURCE = pa.struct({"session_id": _TEXT, "turn": pa.int64(), "quote": _TEXT, "said_at": _TIME, "origin": _TEXT})
@@ -49,13 +50,8 @@ def schema(name: str, space: VectorSpace) -> pa.Schema:
     columns = _MEMORY_COLUMNS | ({"outdated": pa.bool_()} if name == PASSAGES else {})
     columns |= {"terms": pa.list_(pa.uint32()), "content_terms": pa.int32(), "digest": _TEXT}
     columns["vector"] = pa.list_(pa.float32(), space.dimensions)
-    metadata = {b"memkiln.format": _FORMAT, b"memkiln.embedder": space.model_dump_json(), _BIRTH: uuid.uuid4().hex}
+    metadata = {b"memkiln.format": _FORMAT, b"memkiln.embedder": space.model_dump_json(), _TABLE_ID: uuid.uuid4().hex}
     return pa.schema(columns, metadata=metadata)
-
-
-def edition(table: Any) -> tuple[int, bytes | None]:
-    """Changes with every commit. The version alone starts again when a table is made anew."""
-    return table.version, (table.schema.metadata or {}).get(_BIRTH)
 
 
 def recorded_space(table_schema: pa.Schema) -> VectorSpace:
@@ -90,10 +86,21 @@ class Tables:
     def names(self) -> list[str]:
         """The tables that exist."""
         if self.folder:
-            return [name for name in TABLES if any((self.folder / f"{name}.lance" / "_versions").glob("*.manifest"))]
+            return [name for name in TABLES if any(self._versions(name).glob("*.manifest"))]
         with self.explaining_failures():
             listed = self.database.list_tables().tables
         return [name for name in TABLES if name in listed]
+
+    def edition(self, name: str, table: Any) -> object:
+        """Changes with every commit, and when the table is made anew and its versions start again."""
+        if not self.folder:
+            return table.version, (table.schema.metadata or {}).get(_TABLE_ID)
+        # Asking LanceDB would take a tenth of a query's time.
+        versions = self._versions(name)
+        return versions.stat().st_mtime_ns, os.listdir(versions)  # noqa: PTH208
+
+    def _versions(self, name: str) -> Path:
+        return Path(self.uri, f"{name}.lance", "_versions")
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
@@ -125,4 +132,5 @@ def rows_of(table: Any, owners: list[str], columns: list[str] | None = None) -> 
     from lancedb.expr import col
 
     query = table.search().where(col("user_id").isin(owners)).limit(None)
-    return (query.select(columns) if columns else query).to_arrow()
+    # In small batches the allocator can reuse its memory, which is a third faster for a large owner.
+    return (query.select(columns) if columns else query).to_batches(2048).read_all()
