@@ -3,9 +3,10 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, PydanticUserError, create_model
+from pydantic import BaseModel, JsonValue, PydanticUserError, create_model
 from pydantic.alias_generators import to_snake
 
 from memkiln import plugins
@@ -32,6 +33,26 @@ def load_types(references: Sequence[str]) -> list[MemoryType]:
             raise UsageError(f"The name of the memory type {reference!r} is taken. Rename the class.")
         types.append(MemoryType(name, " ".join(inspect.cleandoc(model.__doc__ or name).split()), model))
     return types
+
+
+def free_text(fields: JsonValue, choices: frozenset[str]) -> list[str]:
+    """The text and numbers in a record that the model did not pick from fixed choices."""
+    if isinstance(fields, dict | list):
+        parts = fields.values() if isinstance(fields, dict) else fields
+        return [text for part in parts for text in free_text(part, choices)]
+    return [] if fields is None or isinstance(fields, bool) or str(fields) in choices else [str(fields)]
+
+
+@cache
+def fixed_choices(references: tuple[str, ...]) -> frozenset[str]:
+    """The values of every `Literal` and enum in these types."""
+
+    def found(node: Any) -> list[Any]:
+        if isinstance(node, dict):
+            return [*(node["enum"] if isinstance(node.get("enum"), list) else ()), *found(list(node.values()))]
+        return [choice for part in node for choice in found(part)] if isinstance(node, list) else []
+
+    return frozenset(map(str, found([reply_schema(own.model) for own in load_types(references)])))
 
 
 def extraction_schema(types: Sequence[MemoryType]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ class Event(Record):
 
 
 class Procedure(Record):
-    """Procedural: when it applies, and what to do. With no trigger it always applies."""
+    """Procedural: when it applies, if not always. A playbook has steps; a standing instruction has none."""
 
     trigger: str | None = None
     steps: list[str] = []

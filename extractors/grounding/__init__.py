@@ -6,6 +6,7 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from memkiln.extractors.grounding import labels
+from memkiln.extractors.grounding.evidence import gather
 from memkiln.extractors.grounding.spans import locate
 from memkiln.extractors.grounding.support import Refused, supported
 from memkiln.extractors.grounding.timing import Timing, timing
@@ -33,7 +34,7 @@ def ground(
     rejections: list[Rejection] = []
     for reported in candidates:
         span = locate(session, reported.turn, reported.quote, pieces)
-        if span and is_speech(messages[span.turn]) and not _is_within(span, pieces):
+        if _is_context(session, span or Piece(reported.turn, 0, 0), pieces):
             continue
         candidate = labels.normalised(reported, catalogue)
         if span:
@@ -44,15 +45,20 @@ def ground(
                 raise Refused("excluded topic")
             if span is None:
                 raise Refused("quote not found")
-            observation = _observation(session, supported(session, candidate, span, catalogue), span, settings)
+            time = timing(session, candidate, settings)
+            candidate = supported(candidate, messages[span.turn], gather(session, span, time.spelled), settings)
+            observation = _observation(session, candidate, span, time)
             observations[observation.id] = observation
         except Refused as refusal:
             rejections.append(_rejection(session, candidate, refusal))
     return Grounded(list(observations.values()), list(dict.fromkeys(rejections)))
 
 
-def _is_within(span: Piece, pieces: Sequence[Piece]) -> bool:
-    return any(piece.turn == span.turn and piece.start < span.end <= piece.end for piece in pieces)
+def _is_context(session: StoredSession, span: Piece, pieces: Sequence[Piece]) -> bool:
+    """It is speech that another job reads. An empty span stands for a quote that is nowhere in that turn."""
+    if not (0 <= span.turn < len(session.messages) and is_speech(session.messages[span.turn])):
+        return False
+    return not any(turn == span.turn and (not span.end or start < span.end <= end) for turn, start, end in pieces)
 
 
 def _rejection(session: StoredSession, candidate: Candidate, refusal: Refused) -> Rejection:
@@ -67,9 +73,8 @@ def _rejection(session: StoredSession, candidate: Candidate, refusal: Refused) -
     )
 
 
-def _observation(session: StoredSession, candidate: Candidate, span: Piece, settings: Settings) -> Observation:
+def _observation(session: StoredSession, candidate: Candidate, span: Piece, time: Timing) -> Observation:
     message = session.messages[span.turn]
-    time = timing(session, candidate, settings)
     own_types = {name: fields for name, fields in candidate.data.items() if name not in forms.Procedure.model_fields}
     form = _form(candidate, time)
     # A procedure's steps reach agents as its content does.
@@ -113,8 +118,7 @@ def _form(candidate: Candidate, time: Timing) -> Record:
     if candidate.kind == "episodic":
         return forms.Event(event=candidate.value, when=time.phrase, involves=list(candidate.entities))
     if candidate.kind == "procedural":
-        procedure = forms.Procedure.model_validate(candidate.data)
-        return forms.Procedure(trigger=procedure.trigger, steps=procedure.steps or [candidate.content])
+        return forms.Procedure.model_validate(candidate.data)
     if candidate.kind == "working":
         due = time.start.date().isoformat() if time.start and time.tense != "past" else None
         return forms.Task(task=candidate.value, status="done" if time.tense == "past" else "open", due=due)

@@ -17,6 +17,11 @@ class Timing(NamedTuple):
     start: datetime | None = None
     precision: Precision | None = None
 
+    @property
+    def spelled(self) -> str:
+        formats = {"year": "%Y", "season": "%Y", "month": "%B %Y", "week": "%B %Y"}
+        return self.start.strftime(formats.get(self.precision or "", "%A, %B %d, %Y, %m")) if self.start else ""
+
 
 def timing(session: StoredSession, candidate: Candidate, settings: Settings) -> Timing:
     phrase = candidate.when

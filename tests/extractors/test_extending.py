@@ -1,0 +1,77 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from memkiln import plugins
+from memkiln.errors import UsageError
+from memkiln.extractors.choose import extractor_for
+from memkiln.llm.jobs import InvalidReply
+from memkiln.settings import Settings, load_settings
+from tests.extractors.talk import session
+
+PAGE = Path(__file__).parents[2] / "docs" / "extraction.md"
+SAID = "I gave the Barolo four stars"
+
+
+@pytest.fixture
+def documented(tmp_path, monkeypatch):
+    """The settings, with the manual's three files in the working folder."""
+    files = re.findall(r"```\w+\n(\{?# (\S+).*?)```", PAGE.read_text(encoding="utf-8"), re.S)
+    assert len(files) == 3
+    for text, name in files:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    plugins.load.cache_clear()
+    return load_settings(model="any")
+
+
+def job_for(settings):
+    return extractor_for(settings).jobs(session(SAID), [0])[0]
+
+
+def reply(**tasting):
+    labels = {"kind": "semantic", "topic": "wine", "attribute": "bottle", "value": "Barolo", "tasting": tasting}
+    return json.dumps({"memories": [{"turn": 0, "quote": SAID, "content": "Gave the Barolo 4 stars.", **labels}]})
+
+
+def test_the_manuals_example_works(documented):
+    job = job_for(documented)
+    system = job.prompt.messages[0][1]
+    assert all(part in system for part in ("sommelier", "favourite_grape", "address, postcode", "tasted and rated"))
+    assert "tasting" in job.prompt.schema["properties"]["memories"]["items"]["required"]
+    (found,) = job.parse(reply(wine="Barolo", stars=4)).observations
+    assert (found.topic, found.data["tasting"]) == ("wine", {"wine": "Barolo", "stars": 4})
+
+
+def test_the_built_in_prompt_lists_additions_under_a_new_version(documented):
+    settings = documented.model_copy(update={"prompts_dir": None})
+    system = job_for(settings).prompt.messages[0][1]
+    assert "wine (wines tasted or owned): favourite_grape* bottle\n" in system
+    assert "A wine that the user tasted and rated." in system
+    assert len({extractor_for(each).prompt_version for each in (documented, settings, Settings(model="any"))}) == 3
+
+
+def test_an_own_type_is_validated_and_grounded(documented):
+    with pytest.raises(InvalidReply, match="tasting"):
+        job_for(documented).parse(reply(wine="Barolo", stars=9))
+    assert job_for(documented).parse(reply(wine="Barolo", stars=2)).rejections[0].reason == "number not in the session"
+    assert job_for(documented).parse(reply(wine="Rioja", stars=4)).rejections[0].reason == "name not in the session"
+
+
+def test_an_own_types_fixed_choices_need_not_be_said(tmp_path):
+    source = tmp_path / "choices.py"
+    source.write_text(
+        "from typing import Literal\nfrom pydantic import BaseModel\n"
+        "class Tasting(BaseModel):\n    colour: Literal['Red', 'White']\n"
+    )
+    job = job_for(Settings(model="any", memory_types=[f"{source}:Tasting"]))
+    assert job.parse(reply(colour="Red")).observations[0].data["tasting"] == {"colour": "Red"}
+
+
+@pytest.mark.parametrize("references", [["json:loads"], ["nowhere:Thing"], ["cellar.py:Tasting"] * 2])
+def test_a_wrong_memory_type_is_named(documented, references):
+    with pytest.raises(UsageError, match=references[0]):
+        extractor_for(documented.model_copy(update={"memory_types": references}))
