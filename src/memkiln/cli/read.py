@@ -13,7 +13,7 @@ from memkiln.errors import MemkilnError, UsageError
 if TYPE_CHECKING:
     from memkiln.schemas.transcript import Session
 
-_LISTED_FILES = 40
+_LISTED_FILES = 10
 _LISTED_USERS = 3
 
 TimezoneOption = Annotated[
@@ -77,7 +77,7 @@ def read(
     if not tallies:
         console.notice("No transcripts were found. See docs/formats.md for the formats.")
     if errors := sum(tally.problems["error"] for tally in tallies):
-        raise MemkilnError(f"Some input could not be read: {errors:,} named above.")
+        raise MemkilnError(f"Some input could not be read. Errors named above: {errors:,}.")
 
 
 def _messages(session: "Session") -> dict[str, Any]:
@@ -110,29 +110,36 @@ class _Tally:
             self.days |= other.days
         return self
 
-    def row(self) -> list[str]:
+    def show(self) -> None:
         named = [user for user in self.users if user]
-        users = ", ".join(named) if len(named) <= _LISTED_USERS else f"{len(named):,} users"
         days = sorted({min(self.days), max(self.days)}) if self.days else []
-        return [
-            self.name,
-            ", ".join(self.formats) or "-",
-            f"{self.formats.total():,}",
-            f"{self.turns['user']:,} of {self.turns.total():,}",
-            users or "-",
-            " to ".join(map(str, days)) or "-",
-            f"{self.problems.total():,}",
-        ]
+        turns = ", ".join(f"{count:,} {role}" for role, count in sorted(self.turns.items(), reverse=True))
+        facts = {
+            "format": ", ".join(self.formats),
+            "sessions": f"{self.formats.total():,}" + (f" (turns: {turns})" if turns else ""),
+            "users": ", ".join(named) if len(named) <= _LISTED_USERS else f"{len(named):,}",
+            "dates": " to ".join(map(str, days)),
+            "problems": ", ".join(f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in self.problems.items()),
+        }
+        console.say(self.name, "bold")
+        for label, value in facts.items():
+            if value or (self.formats and label != "problems"):
+                console.say(f"  {label:<9} {value or 'none given'}")
 
 
 def _summarise(tallies: list[_Tally]) -> None:
-    if not tallies:
-        return
-    total = _Tally(f"all {len(tallies):,} files").absorb(tallies)
-    shown = tallies[:_LISTED_FILES]
-    if rest := tallies[_LISTED_FILES:]:
-        shown.append(_Tally(f"{len(rest):,} more").absorb(rest))
-    rows = [tally.row() for tally in shown + [total] * (len(tallies) > 1)]
-    console.print_table(["file", "format", "sessions", "user turns", "users", "dates", "problems"], rows)
+    """Each of a few files; of many, each format."""
+    total = _Tally(f"All {len(tallies):,} files").absorb(tallies)
+    shown = tallies
+    if len(tallies) > _LISTED_FILES:
+        kinds: dict[tuple[str, ...], list[_Tally]] = {}
+        for tally in tallies:
+            kinds.setdefault(tuple(tally.formats), []).append(tally)
+        shown = [
+            _Tally(same[0].name + (f" and {len(same) - 1:,} more" if same[1:] else "")).absorb(same)
+            for same in kinds.values()
+        ]
+    for tally in shown + [total] * (len(shown) > 1):
+        tally.show()
     if ownerless := total.users[None]:
         console.notice(f"Sessions that name no user: {ownerless:,}. Pass --user ID to backfill them.")

@@ -46,7 +46,7 @@ class Unpacker:
         self.stack = stack
         path, size = input.path, input.size
         if path and path.is_file():
-            self.root = Source(input.name, partial(path.open, "rb"), partial(_on_disk, path.parent), path)
+            self.root = Source(input.name, lambda: path.open("rb"), partial(_on_disk, path.parent), path)
         else:
             opener, size = self._copy(stack.enter_context(path.open("rb")) if path else sys.stdin.buffer)
             self.root = Source(input.name, opener, lambda _: None)
@@ -100,7 +100,7 @@ class Unpacker:
 
 
 def _on_disk(folder: Path, name: str) -> Opener | None:
-    return partial((folder / name).open, "rb") if (folder / name).is_file() else None
+    return (lambda: (folder / name).open("rb")) if (folder / name).is_file() else None
 
 
 def _members(archive: Source, openers: dict[str, Opener]) -> list[Source]:

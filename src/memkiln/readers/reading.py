@@ -85,13 +85,9 @@ class _Reading:
             yield Problem(archive.name, None, "The archive holds no transcript. See docs/formats.md for the formats.")
 
     def _document(self, source: Source, named: bool) -> Iterator[Found | Problem]:
-        def survey() -> set[str]:
-            trial = Document(source, self.settings, Clock(None, "dmy"))
-            deque(format.read(trial) if format else (), maxlen=0)
-            return trial.clock.proven
-
-        document = Document(source, self.settings, Clock(self.settings.timezone, self.settings.date_order, survey))
-        format = next((format for format in self.formats if format.recognises(document)), None)
+        clock = Clock(self.settings.timezone, self.settings.date_order, lambda: self._date_orders(source))
+        document = Document(source, self.settings, clock)
+        format = self._format_of(document)
         if format is None:
             yield from _unrecognised(document, named)
             return
@@ -111,6 +107,16 @@ class _Reading:
             document.failed = True
         yield from _drain(document)
         yield from _closing_notes(document, format, silent=not spoke and (named or not document.machine_only))
+
+    def _format_of(self, document: Document) -> Format | None:
+        return next((format for format in self.formats if format.recognises(document)), None)
+
+    def _date_orders(self, source: Source) -> set[str]:
+        """Reads the whole file once more, for dates such as 25/03/2025 that settle the others."""
+        trial = Document(source, self.settings, Clock(None, "dmy"))
+        if format := self._format_of(trial):
+            deque(format.read(trial), maxlen=0)
+        return trial.clock.proven
 
     def _derive_id(self, session: Session) -> str:
         ids = list(derived_ids(session))
