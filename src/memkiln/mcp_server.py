@@ -11,10 +11,9 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from memkiln.errors import MemkilnError
-from memkiln.privacy.recalled import CLOSE, OPEN, neutralise
-from memkiln.recall.context import _NOTE as NOTE
-from memkiln.recall.context import _describe as describe
+from memkiln.privacy.recalled import CLOSE, OPEN
 from memkiln.recall.store import MemoryStore
+from memkiln.recall.wording import delimited, describe, item
 from memkiln.schemas.basics import Kind
 
 _INSTRUCTIONS = (
@@ -116,7 +115,7 @@ def build_server(
 
 
 def _block(lines: Iterable[str]) -> str:
-    return "\n".join([OPEN, NOTE, *(f"- {neutralise(line)}" for line in lines), CLOSE])
+    return delimited(map(item, lines))
 
 
 @contextmanager

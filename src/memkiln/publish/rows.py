@@ -1,7 +1,6 @@
 """From a snapshot to the rows of each table."""
 
 import hashlib
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from memkiln.embedding.embedder import Vectors
-from memkiln.recall.tables import HISTORY, MEMORIES, PASSAGES, PLAYBOOKS, SUMMARIES
+from memkiln.recall.tables import HISTORY, MEMORIES, PASSAGES, PLAYBOOKS, SUMMARIES, as_row
 from memkiln.recall.terms import terms
-from memkiln.schemas.basics import USER, digest, period_end
+from memkiln.schemas.basics import USER, digest
 from memkiln.schemas.memory import Memory, Source
 from memkiln.schemas.publication import APP_OWNER, Passage, Snapshot
 from memkiln.schemas.topics import OTHER
@@ -105,13 +104,9 @@ def _as_memory(passage: Passage, number: int, piece: str) -> Memory:
 
 def _record(key: str, row: Row) -> dict[str, Any]:
     memory = row.memory
-    start, precision = memory.occurred_at, memory.occurred_precision
     stated = terms(_statement(row))
     quotes = () if row.table == PASSAGES else dict.fromkeys(each.quote for each in memory.sources[-_QUOTES_SEARCHED:])
-    return vars(memory) | {
-        "data": json.dumps(memory.data, ensure_ascii=False),
-        "occurred_until": period_end(start, precision or "second") if start and start.year < 9999 else start,
-        "sources": [vars(source) for source in memory.sources],
+    return as_row(memory) | {
         "outdated": row.outdated,
         "terms": stated + terms(" ".join(quotes)),
         "content_terms": len(stated),

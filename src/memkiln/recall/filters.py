@@ -16,7 +16,7 @@ Time = datetime | date | str
 Names = str | Iterable[str]
 
 _KINDS = frozenset(get_args(Kind))
-_KEPT_IN_NAMESPACE = ("procedural", "working")
+KEPT_IN_NAMESPACE = ("procedural", "working")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Filters:
 
     def allowed(self, index: Index, now: datetime) -> Mask:
         mask = index.valid_at(self.as_of) if self.as_of else index.unexpired_at(now)
-        kept_in = index.labels("kind").among(_KEPT_IN_NAMESPACE)
+        kept_in = index.labels("kind").among(KEPT_IN_NAMESPACE)
         if self.namespace is not None:
             # A turn may hold another project's instructions.
             kept_in |= index.is_passage

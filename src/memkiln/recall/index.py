@@ -21,7 +21,7 @@ Scores = NDArray[np.floating[Any]]
 
 _SHOWN = [name for name in Hit.model_fields if name not in ("score", "passage")]
 _TURNS_PER_SESSION = 2**32
-# Spelled out, since Arrow compiles a pattern on each call and Unicode's classes take milliseconds. "C++" keeps its signs.
+# Arrow compiles a pattern on each call, and Unicode's classes take milliseconds. "C++" keeps its signs.
 _PUNCTUATION = r'[\x00-"$-*,-/:-@\[-`{-\xbf\x{2000}-\x{206f}\x{3000}-\x{3004}\x{3008}-\x{3020}]+'
 
 

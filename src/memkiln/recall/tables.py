@@ -1,5 +1,6 @@
 """The published tables: their names, their columns and where they live. docs/recall.md describes them."""
 
+import json
 import os
 import uuid
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ import pyarrow as pa
 
 from memkiln.embedding.space import VectorSpace
 from memkiln.errors import MemkilnError
+from memkiln.schemas.basics import period_end
+from memkiln.schemas.memory import Memory
 from memkiln.settings import Settings
 
 if TYPE_CHECKING:
@@ -31,7 +34,7 @@ _TABLE_ID = b"memkiln.table_id"
 _TIME = pa.timestamp("us", "UTC")
 _TEXT = pa.string()
 _SOURCE = pa.struct({"session_id": _TEXT, "turn": pa.int64(), "quote": _TEXT, "said_at": _TIME, "origin": _TEXT})
-_MEMORY_COLUMNS = {
+MEMORY_COLUMNS = {
     **dict.fromkeys(("id", "user_id", "scope", "namespace", "kind", "topic", "subject", "content"), _TEXT),
     "tense": _TEXT,
     "data": _TEXT,
@@ -47,11 +50,21 @@ _CACHE_BYTES = 64 * 2**20
 
 def schema(name: str, space: VectorSpace) -> pa.Schema:
     """A passage has the columns of a memory, so that one reader serves every table."""
-    columns = _MEMORY_COLUMNS | ({"outdated": pa.bool_()} if name == PASSAGES else {})
+    columns = MEMORY_COLUMNS | ({"outdated": pa.bool_()} if name == PASSAGES else {})
     columns |= {"terms": pa.list_(pa.uint32()), "content_terms": pa.int32(), "digest": _TEXT}
     columns["vector"] = pa.list_(pa.float32(), space.dimensions)
     metadata = {b"memkiln.format": _FORMAT, b"memkiln.embedder": space.model_dump_json(), _TABLE_ID: uuid.uuid4().hex}
     return pa.schema(columns, metadata=metadata)
+
+
+def as_row(memory: Memory) -> dict[str, Any]:
+    """Its values for `MEMORY_COLUMNS`."""
+    start, precision = memory.occurred_at, memory.occurred_precision
+    return vars(memory) | {
+        "data": json.dumps(memory.data, ensure_ascii=False),
+        "occurred_until": period_end(start, precision or "second") if start and start.year < 9999 else start,
+        "sources": [vars(source) for source in memory.sources],
+    }
 
 
 def recorded_space(table_schema: pa.Schema) -> VectorSpace:

@@ -1,0 +1,84 @@
+"""A user's memories as one file: JSON Lines, Parquet or Markdown."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from itertools import groupby
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from memkiln.pipeline import views
+from memkiln.recall.filters import KEPT_IN_NAMESPACE
+from memkiln.recall.tables import MEMORY_COLUMNS, as_row
+from memkiln.recall.wording import delimited, describe, item
+from memkiln.schemas.basics import Kind
+from memkiln.schemas.memory import Memory
+from memkiln.settings import Settings
+
+_HEADINGS: dict[Kind, str] = {
+    "procedural": "Instructions and playbooks",
+    "working": "Open tasks",
+    "semantic": "Facts",
+    "episodic": "Events",
+}
+# Links, pictures, HTML and emphasis; and `@path`, which makes some agents read that file.
+_MARKUP = re.compile(r"[\\`*<~]|(?<=\])[(:]|&(?=#?\w+;)|(?<![^\W_])[_@]|^[#>+=-]|(?<=^\d)[.)]")
+_SHORT_ID = 8
+# JSON allows these as they are, but some readers end a line at them, and a terminal obeys others.
+_UNSAFE_IN_A_LINE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def select(
+    settings: Settings, user_id: str, *, as_of: datetime | None, history: bool, namespace: str | None
+) -> list[Memory]:
+    """From the ledger. With a namespace, the instructions and tasks of the others are left out."""
+    found = views.all_intervals(settings, user_id) if history else views.list_memories(settings, user_id, as_of=as_of)
+    return [
+        memory
+        for memory in found
+        if namespace is None or memory.namespace in (None, namespace) or memory.kind not in KEPT_IN_NAMESPACE
+    ]
+
+
+def as_json_lines(memories: Sequence[Memory]) -> bytes:
+    text = "".join(f"{memory.model_dump_json()}\n" for memory in memories)
+    return _UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+
+
+def as_parquet(memories: Sequence[Memory]) -> bytes:
+    """The columns of the published table, without those that serve the search."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(list(map(as_row, memories)), pa.schema(MEMORY_COLUMNS)), sink)
+    return bytes(sink.getvalue())
+
+
+def as_markdown(memories: Sequence[Memory]) -> bytes:
+    """Delimited like a context block, so that a transcript that quotes the file adds no evidence."""
+    lines = []
+    kinds = list(_HEADINGS)
+    own = (memory for memory in memories if memory.scope != "session")
+    ordered = sorted(own, key=lambda memory: (kinds.index(memory.kind), memory.occurred_at or memory.valid_from))
+    for kind, section in groupby(ordered, lambda memory: memory.kind):
+        lines += ["", f"## {_HEADINGS[kind]}", *map(_markdown_line, section)]
+    return f"{delimited([*lines, ''])}\n".encode()
+
+
+def _markdown_line(memory: Memory) -> str:
+    said = max((source.said_at for source in memory.sources), default=memory.valid_from)
+    end = memory.valid_to or memory.expires_at
+    notes = [
+        memory.namespace and memory.kind in KEPT_IN_NAMESPACE and f"only in {memory.namespace}",
+        f"said {said:%Y-%m-%d}",
+        end and f"until {end:%Y-%m-%d}",
+        memory.id[:_SHORT_ID],
+    ]
+    line = item(f"{describe(memory)} ({', '.join(note for note in notes if note)})").removeprefix("- ")
+    return "- " + _MARKUP.sub(r"\\\g<0>", line)
+
+
+WRITERS: dict[str, Callable[[Sequence[Memory]], bytes]] = {
+    "jsonl": as_json_lines,
+    "parquet": as_parquet,
+    "markdown": as_markdown,
+}
