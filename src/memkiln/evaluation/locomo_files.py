@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -39,6 +40,21 @@ def read_conversations(path: Path) -> list[Conversation]:
     if not found:
         raise UsageError(f"{path} holds no LoCoMo conversation. Name a JSON file of LoCoMo, or a folder of them.")
     return list(found.values())
+
+
+def select(conversations: list[Conversation], ids: Sequence[str], sessions: int | None) -> list[Conversation]:
+    """With `sessions`, only each one's first sessions, and the questions whose evidence is all in them."""
+    known = [conversation.user_id for conversation in conversations]
+    if unknown := [name for name in ids if name not in known]:
+        raise UsageError(f"There is no conversation {unknown[0]}. There are: {', '.join(known)}.")
+    return [_opening(each, sessions) for each in conversations if not ids or each.user_id in ids]
+
+
+def _opening(conversation: Conversation, count: int | None) -> Conversation:
+    sessions = conversation.sessions[:count]
+    kept = {session.session_id for session in sessions}
+    items = [item for item in conversation.items if all(session in kept for session, _ in item.evidence)]
+    return Conversation(conversation.user_id, sessions, items)
 
 
 def _read_file(path: Path) -> list[Conversation]:

@@ -14,6 +14,10 @@ def render(subject: Report | Comparison) -> str:
     return _environment().get_template(f"{name}.html").render({name: subject})
 
 
+def write(subject: Report | Comparison, path: Path) -> None:
+    path.write_text(render(subject), encoding="utf-8", errors="replace")
+
+
 @cache
 def _environment() -> Environment:
     loader = FileSystemLoader(Path(__file__).parent / "templates")

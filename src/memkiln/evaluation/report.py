@@ -11,6 +11,7 @@ from memkiln.errors import UsageError
 from memkiln.schemas.basics import Record
 from memkiln.schemas.transcript import StoredSession
 
+Evaluation = Literal["lifecycle", "locomo", "context"]
 _Z = 1.96
 
 
@@ -119,7 +120,7 @@ class Findings(Record):
 
 
 class Report(Findings):
-    evaluation: Literal["lifecycle", "locomo", "context"]
+    evaluation: Evaluation
     model: str
     prompt_version: str
     embedding_model: str | None = None

@@ -1,0 +1,160 @@
+"""Runs each evaluation in a scratch home, and leaves its report there."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from memkiln.errors import UsageError
+from memkiln.evaluation import context, lifecycle, locomo, page
+from memkiln.evaluation.answers import MAX_OUTPUT_TOKENS, Question
+from memkiln.evaluation.locomo_files import Conversation
+from memkiln.evaluation.needles import MIN_LENGTH, grid
+from memkiln.evaluation.report import Evaluation, Findings, Report
+from memkiln.evaluation.scenarios import Scenario
+from memkiln.evaluation.scratch import Bench, Scratch, open_scratch, pipeline_version
+from memkiln.home import write_atomically
+from memkiln.ledger import Ledger, histories, memories
+from memkiln.llm.connect import model_name
+from memkiln.prompts import Template
+from memkiln.recall.store import MemoryStore
+from memkiln.schemas.basics import USER, digest
+from memkiln.settings import Settings
+
+T = TypeVar("T")
+# How many of other users' facts each user asks for, in search of a leak.
+_LEAK_PROBES = 5
+# Lengths, depths and trials. A starter model reads slowly, and has a short window.
+_GRIDS = {"full": ((500, 2000, 8000), 5, 2), "starter": ((300, 600, 1200, 2400), 3, 1)}
+
+
+class Saved(NamedTuple):
+    report: Report
+    json: Path
+    html: Path
+
+
+def spread(items: Sequence[T], limit: int | None) -> list[T]:
+    """An evenly spaced subset, in order: the first few of a sorted list are seldom typical."""
+    if limit is None or limit >= len(items):
+        return list(items)
+    return [items[number * len(items) // limit] for number in range(limit)]
+
+
+def run_lifecycle(bench: Bench, scenarios: Sequence[Scenario], data: str) -> Saved:
+    sessions = [session for scenario in scenarios for session in scenario.sessions]
+    prompts, code = pipeline_version(bench.settings)
+    # Labels are not in the key, so correcting one costs no model call.
+    key = [prompts, code, [session.model_dump(mode="json") for session in sessions]]
+    with open_scratch("lifecycle", bench, key) as scratch:
+        seen = scratch.ingest(sessions)
+        finished = [scenario for scenario in scenarios if seen.issuperset(scenario.users)]
+        findings = lifecycle.score(finished, _written(scratch.settings, finished), bench.settings.catalogue)
+        asked = digest([scenario.model_dump(mode="json") for scenario in scenarios])
+        return _save(scratch, "lifecycle", findings, prompts, data, asked)
+
+
+def run_locomo(
+    bench: Bench, conversations: Sequence[Conversation], data: str, *, budget: int, answers: bool, limit: int | None
+) -> Saved:
+    sessions = [session for conversation in conversations for session in conversation.sessions]
+    prompts, code = pipeline_version(bench.settings)
+    talk = digest([session.model_dump(mode="json") for session in sessions])
+    with open_scratch("locomo", bench, [prompts, code, talk]) as scratch:
+        seen = scratch.ingest(sessions)
+        finished = [conversation for conversation in conversations if conversation.user_id in seen]
+        store, passages = MemoryStore._from_settings(scratch.settings), bench.settings.passages
+        latest = {conversation.user_id: locomo.latest_text(conversation, budget) for conversation in finished}
+        items = [item for conversation in finished for item in conversation.items]
+        outcomes = []
+        for item in items:
+            hits = store.recall(item.user_id, item.question, budget // locomo.TOKENS_PER_SOURCE + 1, passages=passages)
+            outcomes.append(locomo.Outcome(item, locomo.within_budget(hits, budget), latest[item.user_id][1]))
+            bench.watcher.progress("recall", len(outcomes), len(items))
+        if answers:
+            template = Template("answer", bench.settings.prompts_dir)
+            prompts += f"+{template.version}"
+            texts: dict[str, Callable[[str, str], str]] = {
+                locomo.MEMORY: lambda user, question: store.context(user, question, budget, passages=passages),
+                locomo.LATEST: lambda user, _: latest[user][0],
+                locomo.NO_MEMORY: lambda *_: "",
+            }
+            _answer(scratch, template, spread(outcomes, limit), texts)
+        findings = locomo.score(finished, outcomes, budget)
+        asked = digest(talk, budget, answers, limit, [item.question for each in conversations for item in each.items])
+        return _save(scratch, "locomo", findings, prompts, data + ", with passages" * passages, asked)
+
+
+def run_context(bench: Bench, lengths: Sequence[int] | None, depths: int | None, trials: int | None) -> Saved:
+    usual_lengths, usual_depths, usual_trials = _GRIDS[bench.settings.model_profile]
+    lengths, depths, trials = sorted(set(lengths or usual_lengths)), depths or usual_depths, trials or usual_trials
+    if lengths[0] < MIN_LENGTH:
+        raise UsageError(f"A block of {lengths[0]} tokens has no room for distractors. Use {MIN_LENGTH} or more.")
+    template = Template("answer", bench.settings.prompts_dir)
+    asked = [
+        (cell, probe, _question(bench.settings, template, USER, cell.block, probe.question))
+        for cell in grid(lengths, depths, trials)
+        for probe in cell.probes
+    ]
+    with open_scratch("context", bench, []) as scratch:
+        answers = scratch.ask([question for _, _, question in asked])
+        outcomes = [context.Outcome(cell, probe, answers[q.key]) for cell, probe, q in asked if q.key in answers]
+        findings = context.score(outcomes, len(asked) // len(lengths))
+        data = f"generated blocks: {len(lengths)} length(s), {depths} depths, {trials} trial(s)"
+        blocks = digest([(cell.block, probe.question) for cell, probe, _ in asked])
+        return _save(scratch, "context", findings, template.version, data, blocks)
+
+
+def _written(settings: Settings, scenarios: Sequence[Scenario]) -> dict[str, lifecycle.Written]:
+    written = {user: lifecycle.Written() for scenario in scenarios for user in scenario.users}
+    with Ledger(settings.paths).read() as db:
+        for user, own in written.items():
+            own.observations = [row.observation for row in histories.observations(db, user_id=user)]
+            own.rejections = histories.rejections(db, user_id=user)
+            own.versions = list(memories.versions(db, user_ids=[user]).values())
+    # Each user asks for what the next one holds, who is of the same scenario if that has two.
+    store, users = MemoryStore._from_settings(settings), list(written)
+    for user, neighbour in zip(users, users[1:] + users[:1], strict=True):
+        for version in written[neighbour].versions[:_LEAK_PROBES] if neighbour != user else ():
+            written[user].recalled += store.recall(user, version.memory.content)
+    return written
+
+
+def _answer(
+    scratch: Scratch,
+    template: Template,
+    outcomes: Sequence[locomo.Outcome],
+    texts: dict[str, Callable[[str, str], str]],
+) -> None:
+    """One way after another, so that the questions on one text follow each other and share its prefix."""
+    asked = [
+        (outcome, way, _question(scratch.settings, template, user, text(user, question), question))
+        for way, text in texts.items()
+        for outcome in outcomes
+        for user, question in [(outcome.item.user_id, outcome.item.question)]
+    ]
+    answers = scratch.ask([question for _, _, question in asked])
+    for outcome, way, question in asked:
+        if question.key in answers:
+            outcome.answers[way] = answers[question.key]
+
+
+def _question(settings: Settings, template: Template, user: str, text: str, question: str) -> Question:
+    return Question(template, user, text, question, MAX_OUTPUT_TOKENS[settings.model_profile])
+
+
+def _save(scratch: Scratch, evaluation: Evaluation, findings: Findings, prompts: str, data: str, asked: str) -> Saved:
+    settings = scratch.settings
+    report = Report(
+        **dict(findings) | {"figures": findings.figures | scratch.spending()},
+        evaluation=evaluation,
+        model=model_name(settings),
+        prompt_version=prompts,
+        embedding_model=settings.embedding_model,
+        data=data,
+        data_digest=asked,
+        partial=" ".join(dict.fromkeys(scratch.shortfalls)) or None,
+    )
+    saved = Saved(report, scratch.folder / "report.json", scratch.folder / "report.html")
+    write_atomically(saved.json, report.model_dump_json().encode())
+    page.write(report, saved.html)
+    return saved
