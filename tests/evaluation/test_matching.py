@@ -1,4 +1,5 @@
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 
@@ -179,3 +180,16 @@ def test_the_parts_share_no_user_and_no_turn():
         for part in ("tuning", "reporting")
     )
     assert not tuning & reporting
+
+
+def test_the_matcher_seldom_errs_on_free_wordings():
+    golds = [gold for case in built_in("tuning") for gold in gold_facts(case)]
+    passed = {"+": [], "-": []}
+    for line in (Path(__file__).parent / "statements.txt").read_text(encoding="utf-8").splitlines()[1:]:
+        user, session, turn, label, statements = line.split(" ", 4)
+        said = [observation(text, user_id=user, session_id=session, turn=int(turn)) for text in statements.split(" | ")]
+        passed[label] += [bool(verdict.stated) for verdict in judge(said, golds)]
+    # docs/quality.md gives these figures.
+    assert (len(passed["+"]), len(passed["-"])) == (194, 176)
+    assert passed["+"].count(False) <= 13
+    assert passed["-"].count(True) <= 4

@@ -108,7 +108,7 @@ def _is_supported(gold: Gold) -> bool:
         return False
     if value and not value & heard:
         return False
-    if (wording.names_and_numbers(fact.content) & claimed) - heard - wording.CALENDAR and not fact.when:
+    if (wording.names_and_numbers(fact.content) & claimed) - heard - wording.MONTHS and not fact.when:
         return False
     if fact.forget or wording.is_negative(fact.content) == wording.is_negative(fact.quote):
         return True

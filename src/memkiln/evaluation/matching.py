@@ -13,7 +13,14 @@ from memkiln.schemas.basics import USER
 from memkiln.schemas.observation import Observation
 
 NO_SUCH_FACT = "no such fact in this turn"
+_OTHER_RELATION = "the value in another relation"
+_FLIPPED = "negation flipped"
+_SAID_BY_BEING = ("role", "name", "age", "style")
+_BE_OR_HAVE = frozenset(("is", "has", "es", "tiene", "ist", "hat"))
 _SENTENCE_BREAK = re.compile(r"\w{3}[.!?]+\s+\S|[。！？]\S")
+_DATE = re.compile(
+    rf"(?:\d\w* (?:of )?)?(?:{wording.MONTH_NAMES})(?: \d\w*,?)*|\b\d{{4}}(?:-\d\d){{0,2}}\b", re.IGNORECASE
+)
 _ABOUT_THE_USER = re.compile(r"(?:I|(?:The )?[Uu]ser)\s|I['’]")
 
 
@@ -75,6 +82,9 @@ def _observation_fault(observation: Observation, gold: Gold, nearby: Sequence[Go
         return fault
     if observation.forget != gold.fact.forget:
         return "a request to forget taken for a fact, or the reverse"
+    others = (other for other in nearby if other.fact.value != gold.fact.value)
+    if any(mismatch(observation, other) == _FLIPPED for other in others):
+        return "it also contradicts another fact"
     return _extra_fault(observation, gold, nearby)
 
 
@@ -113,15 +123,30 @@ def _wording_fault(statement: Statement, gold: Gold, label: str) -> str | None:
     if not _has_key_words(said, gold, label):
         return NO_SUCH_FACT
     if wording.denies(statement.content, keys) != wording.denies(label, keys):
-        return "negation flipped"
+        return _FLIPPED
+    origins = ["from" in wording.words_before(each, keys)[-2:] for each in (statement.content, label, gold.fact.quote)]
+    if origins == [True, False, False] and senses(label) & wording.RELATIONS:
+        return _OTHER_RELATION
     vocabulary = _vocabulary(gold)
     about = senses(gold.fact.subject) | gold.own_names
-    relation, foreign = vocabulary - keys - about, said - vocabulary - about - senses(gold.fact.attribute)
-    if not said & relation and foreign:
-        return "the value in another relation"
-    # "Is a nurse" says it all, but a bare "Lisbon" does not say who lives there.
-    bare = not said & (relation | senses(gold.fact.attribute)) and senses(label) & senses(gold.fact.quote) & relation
-    return "the value alone" if bare and len(statement.content.split()) <= len(keys) else None
+    relation = (vocabulary | senses(gold.fact.attribute)) - keys - about - senses(gold.fact.when)
+    if said & relation:
+        return None
+    if said - vocabulary - about:
+        return _OTHER_RELATION
+    # A denial of the thing, "quit coffee", needs no verb of its own.
+    alone = not wording.is_negative(statement.content) and _needs_relation(gold, label, keys | about)
+    return "the value alone" if alone else None
+
+
+def _needs_relation(gold: Gold, label: str, known: frozenset[str]) -> bool:
+    """A bare "is a nurse" or "has asthma" says it all, but "is Dutch" does not say "is learning Dutch"."""
+    if gold.fact.attribute in _SAID_BY_BEING:
+        return False
+    opening = wording.words_before(label, _key_words(gold, label))
+    relation = senses(" ".join(opening)) - known - (frozenset() if gold.fact.subject == USER else wording.KIN)
+    is_adjective = len(relation) == 1 and senses(opening[-1]) == relation and not _BE_OR_HAVE.isdisjoint(opening)
+    return bool(relation) and not (is_adjective and relation.isdisjoint(wording.RELATIONS | wording.KIN))
 
 
 def _person_fault(statement: Statement, gold: Gold) -> str | None:
@@ -160,12 +185,9 @@ def _extra_fault(statement: Statement, gold: Gold, nearby: Sequence[Gold]) -> st
     unheard = said - labelled - senses(gold.context) - wording.LIKING
     if fact.when or fact.kind in ("episodic", "working"):
         # "Yesterday" may have been turned into a date.
-        unheard = frozenset(word for word in unheard if not word[0].isdigit()) - wording.CALENDAR
-    # A paraphrase swaps the verb, or adds a word to a long sentence that lacks nothing. An invention does more.
-    words = wording.ordered_senses(fact.content)
-    missing = frozenset(words) - said
-    swaps_verb = bool(words) and words[0] in missing and not (missing - {words[0]}) & senses(fact.quote)
-    allowed = int(swaps_verb or (len(said) > 4 and not missing))
+        unheard -= senses(*_DATE.findall(statement.content))
+    # A paraphrase may add a word to a long sentence that lacks nothing. An invention does more.
+    allowed = int(len(said) > 4 and senses(fact.content) <= said)
     if len(unheard) > allowed or unheard & wording.names_and_numbers(statement.content):
         return "adds something that was not said"
     return "mostly other talk" if len(said - labelled) > max(3, len(said) / 2) else None
