@@ -1,1 +1,1 @@
-"""Prefect flows: thin, with ids in and counts out."""
+"""Prefect flows, and the places where a run happens. Ids go in and counts come out: Prefect never holds text."""

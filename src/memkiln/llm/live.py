@@ -104,7 +104,7 @@ class _Round(Generic[J]):
                 try:
                     if not self._tend(jobs):
                         break
-                except (Exception, KeyboardInterrupt):
+                except BaseException:  # Ctrl-C and a cancelled flow run too
                     self._close()
                     yield from self._report()
                     raise

@@ -26,8 +26,20 @@ def parse_reply(model: type[Reply], reply: str) -> Reply:
     try:
         return model.model_validate_json(reply)
     except ValidationError as error:
-        faults = [f"{'.'.join(map(str, fault['loc'])) or 'reply'}: {fault['type']}" for fault in error.errors()[:3]]
+        fields = _field_names(reply_schema(model))
+        faults = [f"{_place(fault['loc'], fields)}: {fault['type']}" for fault in error.errors()[:3]]
         raise InvalidReply(f"it does not fit the schema ({'; '.join(faults)})") from None
+
+
+def _place(steps: tuple[int | str, ...], fields: set[str]) -> str:
+    """A key that the model made up may quote the transcript."""
+    return ".".join(str(step) if isinstance(step, int) or step in fields else "?" for step in steps) or "reply"
+
+
+def _field_names(node: dict[str, Any]) -> set[str]:
+    fields = node.get("properties", {})
+    inner = [*fields.values(), *node.get("anyOf", []), *filter(None, [node.get("items")])]
+    return set(fields).union(*map(_field_names, inner))
 
 
 def _strict(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
-from uuid import uuid4
+
+from memkiln.errors import MemkilnError
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -70,11 +71,13 @@ def send(endpoint: Endpoint, body: bytes) -> Response:
 
 def send_through(executor: Executor, endpoint: Endpoint, body: bytes) -> Response:
     try:
-        future = executor.submit(_send_once, uuid4().hex, endpoint, body)
+        future = executor.submit(send, endpoint, body)
         try:
             return future.result(endpoint.timeout * _CLUSTER_PATIENCE)
         finally:
             future.cancel()
+    except MemkilnError:
+        raise
     except Exception as error:  # noqa: BLE001 - each executor has its own errors for a lost worker
         return Response("dropped", {"error": {"type": type(error).__name__}})
 
@@ -97,11 +100,6 @@ def decoded(data: bytes) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
-
-
-def _send_once(nonce: str, endpoint: Endpoint, body: bytes) -> Response:
-    """Without the nonce, Dask would answer a retry with the result of the equal call before it."""
-    return send(endpoint, body)
 
 
 @cache

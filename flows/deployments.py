@@ -1,0 +1,69 @@
+"""The flows that `memkiln serve` and `prefect.yaml` deploy. Their docstrings are the help in the UI's forms.
+
+Each run reads the settings anew. Keys and the home are no parameters, since Prefect stores parameters.
+"""
+
+from functools import partial
+from typing import Annotated
+
+from prefect import flow
+from prefect.states import State
+from pydantic import Field
+
+from memkiln.errors import UsageError
+from memkiln.flows.cluster import on_cluster
+from memkiln.flows.watcher import FlowWatcher
+from memkiln.pipeline import backfill as backfilling
+from memkiln.pipeline import maintain as maintaining
+from memkiln.pipeline.report import RunReport
+from memkiln.pipeline.run import Watcher
+from memkiln.settings import load_settings
+
+
+@flow(name="memkiln-ingest", flow_run_name="ingest", persist_result=False)
+def ingest(paths: list[str] = [], user: str = "") -> State:  # noqa: B006 - the form shows defaults
+    """Takes in the watched paths and the inbox. It is skipped while another run holds the home.
+
+    Args:
+        paths: The files, folders or globs to watch.
+        user: The owner of sessions that name none.
+    """
+    return FlowWatcher(waits=False).follow(partial(_take_in, paths, user, {}, scheduled=True))
+
+
+@flow(name="memkiln-backfill", flow_run_name="backfill", persist_result=False)
+def backfill(
+    paths: list[str] = [],  # noqa: B006 - the form shows defaults
+    user: str = "",
+    max_tokens: Annotated[int, Field(ge=0)] = 0,
+    max_cost: Annotated[float, Field(ge=0)] = 0,
+    batch: bool = False,
+) -> State:
+    """Turns transcripts into published memories, and retries whatever failed before.
+
+    Args:
+        paths: Files, folders or globs, on the machine that runs memkiln. With none: the inbox and unfinished work.
+        user: The owner of sessions that name none.
+        max_tokens: Stop before this many tokens. 0 keeps the cap in the settings, if there is one.
+        max_cost: Stop before this cost; needs prices. 0 keeps the cap in the settings, if there is one.
+        batch: Use the provider's Batch API: about half the price, and up to a day for each round.
+    """
+    flags = {"max_tokens": max_tokens or None, "max_cost": max_cost or None, "batch": batch or None}
+    return FlowWatcher().follow(partial(_take_in, paths, user, flags, scheduled=False))
+
+
+@flow(name="memkiln-maintain", flow_run_name="maintain", persist_result=False)
+def maintain() -> State:
+    """Applies lifetimes, pruning and retention."""
+    return FlowWatcher().follow(lambda watcher: on_cluster(maintaining.maintain, load_settings(), watcher))
+
+
+def _take_in(
+    paths: list[str], user: str, flags: dict[str, float | None], watcher: Watcher, *, scheduled: bool
+) -> RunReport:
+    # A form's untouched row is a blank.
+    named = [path.strip() for path in paths if path.strip()]
+    if "-" in named:
+        raise UsageError("A deployed run has no standard input. Name a file or a folder.")
+    work = partial(backfilling.backfill, paths=named, user=user.strip() or None, scheduled=scheduled)
+    return on_cluster(work, load_settings(**flags), watcher)

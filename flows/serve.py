@@ -1,0 +1,72 @@
+"""What `memkiln serve` starts, in order: the home's lock, a server unless one is named, and the deployments."""
+
+import os
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from memkiln.errors import MemkilnError, UsageError
+from memkiln.flows.address import announce, configure_client, only_server
+from memkiln.flows.server import configure_server, listen, running_server
+from memkiln.home import Home, write_atomically
+from memkiln.llm.transport import host_of
+from memkiln.settings import Settings
+
+
+def serve(
+    settings: Settings, paths: Sequence[str], *, user: str | None, cron: str, port: int, say: Callable[[str], None]
+) -> None:
+    if "-" in paths:
+        raise UsageError("Standard input cannot be watched. Name a file or a folder.")
+    # Runs are other processes, which read the settings for themselves.
+    os.environ["MEMKILN_HOME"] = str(settings.home)
+    if settings.model:
+        os.environ["MEMKILN_MODEL"] = settings.model
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "ERROR")
+    home, zone = settings.paths, str(settings.timezone or "UTC")
+    watched = [str(Path(os.path.expanduser(path)).absolute()) for path in paths]  # noqa: PTH111 - as readers do
+    with only_server(home), ExitStack() as stack:
+        listener = None
+        if url := os.environ.get("PREFECT_API_URL"):
+            configure_client(home, url)
+        else:
+            listener = stack.enter_context(listen(port))
+            url = configure_server(settings, listener.getsockname()[1])
+        from prefect.settings import get_current_settings
+
+        from memkiln.flows.runner import Plan, schedule_of, serve_deployments
+
+        plan = Plan("local" if listener else _name_among_others(home), watched, user, schedule_of(cron, zone))
+        if listener:
+            say("Starting Prefect's server. The first start can take half a minute.")
+            stack.enter_context(running_server(home, listener))
+        _check_server(url)
+
+        def ready() -> None:
+            announce(home, url)
+            say(f"Deployment {plan.name} reads {', '.join([*paths, 'the inbox'])} at {cron} ({zone}).")
+            say(f"The UI is at {get_current_settings().ui_url} and Ctrl-C stops it all.")
+
+        serve_deployments(plan, ready, say)
+
+
+def _check_server(url: str) -> None:
+    from prefect import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_deployments(limit=1)
+    except Exception as error:  # noqa: BLE001 - the client's errors share no base class
+        raise MemkilnError(
+            f"The Prefect server at {host_of(url)} cannot be used ({type(error).__name__}). Check PREFECT_API_URL, "
+            "which ends in /api, and its key; or unset it to start a server here."
+        ) from None
+
+
+def _name_among_others(home: Home) -> str:
+    """Two homes under one name would take each other's runs, and so each other's transcripts."""
+    file = home.prefect / "name"
+    if not file.exists():
+        write_atomically(file, f"home-{secrets.token_hex(4)}".encode())
+    return file.read_text().strip()
