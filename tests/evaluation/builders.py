@@ -9,7 +9,8 @@ START = datetime(2025, 1, 1, tzinfo=UTC)
 
 def fact(quote, content, slot="other", value=None, **labels):
     topic, _, attribute = slot.partition(".")
-    return {"quote": quote, "content": content, "topic": topic, "attribute": attribute or None, "value": value} | labels
+    slots = {"kind": "semantic", "topic": topic, "attribute": attribute or None, "value": value}
+    return {"quote": quote, "content": content} | slots | labels
 
 
 def session(number, said, user="ana"):

@@ -105,4 +105,5 @@ def test_another_users_fact_is_a_leak_in_the_store_or_in_recall():
 
 def test_an_empty_store_has_no_precision_and_no_recall():
     figures = score([CASE], {}, Catalogue.with_additions({})).figures
-    assert [figures[name].measure.value for name in ("precision", "recall", "updates_right")] == [None, 0, 0]
+    names = "precision", "recall", "updates_right", "forgets_honoured", "tasks_closed"
+    assert [figures[name].measure.value for name in names] == [None, 0, 0, None, None]

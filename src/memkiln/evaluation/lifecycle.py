@@ -123,7 +123,7 @@ class _User:
             self.marks.append(_Mark("recall", gold.fact.kind, language, gold in stated))
             if gold not in stated:
                 here = gold.session_id, gold.turn
-                accepted = (o.content for o in self._written.observations if (o.session_id, o.turn) == here)
+                accepted = (said.content for said in self._said_at(gold))
                 refused = (
                     f"{r.content} ({r.reason})" for r in self._written.rejections if (r.session_id, r.turn) == here
                 )
@@ -151,23 +151,35 @@ class _User:
                 for version in self._written.versions
                 if any(_shows(version.memory, old, quotes=True) for old in (*olds, request))
             ]
-            self.rated["forgets_honoured"].append(not kept)
+            if kept or self._was_taken_in(olds):
+                self.rated["forgets_honoured"].append(not kept)
             if kept:
                 self._miss("not forgotten", _about(request), [*olds, request], kept=" | ".join(kept))
         for olds in self._story.finished_tasks.values():
-            self.rated["tasks_closed"].append(not self._stale(olds))
+            if self._was_taken_in(olds):
+                self.rated["tasks_closed"].append(not self._stale(olds))
         ended = (*self._story.updates.values(), *self._story.finished_tasks.values())
         for old in dict.fromkeys(old for olds in ended for old in olds):
             if self._stale([old]):
                 self._miss("stale fact", _about(old), [old], memories=self._now())
 
     def _score_standing(self) -> None:
+        held: dict[str, list[Gold]] = defaultdict(list)
         for repeats in self._story.standing:
-            holders = {v.memory.id: v.memory for gold in repeats for v in self._holders(gold, self._current)}
-            for extra in list(holders.values())[1:]:
-                self._miss("duplicate", _about(repeats[0]), repeats, again=extra.content, memories=self._now())
+            holders = dict.fromkeys(v.memory.id for gold in repeats for v in self._holders(gold, self._current))
+            for holder in holders:
+                held[holder] += repeats
             if not holders and any(self._was_retired(gold) for gold in repeats):
                 self._miss("wrong retirement", _about(repeats[0]), repeats, memories=self._now())
+        # "Their dog Rex is a beagle" holds the name too, but holds more, so it does not repeat "Has a dog called Rex".
+        facts = list(held.values())
+        for number, golds in enumerate(facts):
+            if golds in facts[:number]:
+                self._miss("duplicate", _about(golds[0]), golds, memories=self._now())
+
+    def _was_taken_in(self, golds: Sequence[Gold]) -> bool:
+        """A model earns nothing for forgetting or closing what it never extracted."""
+        return any(names(said.content, gold) for gold in golds for said in self._said_at(gold))
 
     def _was_retired(self, gold: Gold) -> bool:
         """It was stored and then ended, or a request to forget kept it from ever showing."""
@@ -186,8 +198,10 @@ class _User:
                 self._miss("leak", memory.content, [], owner=memory.user_id)
 
     def _stating(self, gold: Gold) -> set[str]:
-        here = (o for o in self._written.observations if (o.user_id, o.session_id, o.turn) == gold.place)
-        return {said.id for said in here if not said.forget and mismatch(said, gold) is None}
+        return {said.id for said in self._said_at(gold) if not said.forget and mismatch(said, gold) is None}
+
+    def _said_at(self, gold: Gold) -> list[Observation]:
+        return [o for o in self._written.observations if (o.user_id, o.session_id, o.turn) == gold.place]
 
     def _holders(self, gold: Gold, versions: Sequence[Version]) -> list[Version]:
         stating = self._stating(gold)

@@ -67,6 +67,10 @@ def read_scenarios(path: Path) -> list[Scenario]:
         raise UsageError(f"{path} is not a list of scenarios. {faults}. docs/quality.md gives the form.") from None
     if not any(scenario.sessions for scenario in scenarios):
         raise UsageError(f"{path} holds no session to measure. docs/quality.md gives the form.")
+    for scenario in scenarios:
+        uses = Counter((session.user_id, session.session_id) for session in scenario.sessions)
+        if repeated := [session_id for (_, session_id), number in uses.items() if number > 1]:
+            raise UsageError(f"The scenario {scenario.name} has the session {repeated[0]} twice. Give each its own id.")
     return _kept_apart(scenarios)
 
 

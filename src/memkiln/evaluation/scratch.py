@@ -33,11 +33,11 @@ _RESET = (
     *("publish_uri", "dask_scheduler", "readers", "columns", "summaries", "share_playbooks"),
     *("retention_days", "prune_below", "max_memories"),
 )
-# Settings that change how fast or how far a run goes, but not its result.
+# Settings that change how fast or how far a run goes, or that each run applies anew to what is stored.
 _NOT_IN_KEY = {
     *("home", "cache_dir", "api_key", "embedding_api_key", "local_threads", "concurrency", "timeout_seconds"),
     *("requests_per_minute", "tokens_per_minute", "max_tokens", "max_cost", "input_price", "output_price"),
-    *("batch", "batch_dir", "prompts_dir"),
+    *("batch", "batch_dir", "prompts_dir", "passages"),
 }
 
 

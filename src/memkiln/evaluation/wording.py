@@ -7,7 +7,7 @@ from memkiln import text
 
 # Words of one line state the same relation.
 _SYNONYMS = """
-live living reside resident based move relocate settle emigrate home located address vivo vive mudé mudó wohne wohnt lebe lebt
+live reside based move relocate settle emigrate home located address vivo vive mudé mudó wohne wohnt lebe lebt
 work job employed employer employee join career profession occupation trabajo trabaja arbeite arbeitet
 like love enjoy prefer preference favourite favorite fan fond keen adore choose gusta encanta mag liebe liebt
 visit trip travel travelled holiday vacation went go goes going gone attend return
