@@ -61,7 +61,7 @@ def context_lines(session: StoredSession, first: Piece, limit: int) -> str:
     spoken = (turn for turn in range(first.turn - 1, -1, -1) if is_speech(messages[turn]))
     earlier = sorted(islice(spoken, CONTEXT_TURNS - bool(first.start)))
     room = min(CONTEXT_CHARS, limit // CONTEXT_TURNS)
-    lines = [_line(session, turn, _shortened(messages[turn].content, room)) for turn in earlier]
+    lines = [_line(session, turn, shortened(messages[turn].content, room)) for turn in earlier]
     if first.start:
         text = messages[first.turn].content
         starts = sentence_starts(text)
@@ -113,11 +113,11 @@ def _shown(session: StoredSession, piece: Piece, limit: int) -> str:
         return message.content[piece.start : piece.end]
     following = session.messages[piece.turn + 1 : piece.turn + 2]
     if message.role == "tool" or any(map(is_tool_call, following)):
-        return _shortened(message.content, STEP_CHARS)
-    return _shortened(_CODE_BLOCK.sub("…", message.content), min(REPLY_CHARS, limit))
+        return shortened(message.content, STEP_CHARS)
+    return shortened(_CODE_BLOCK.sub("…", message.content), min(REPLY_CHARS, limit))
 
 
-def _shortened(text: str, room: int) -> str:
+def shortened(text: str, room: int) -> str:
     """Both ends: an answer opens a turn, and a question to the user closes it."""
     return text if len(text) <= room else f"{text[: room * 3 // 5]} … {text[-(room * 2 // 5 - 3) :]}"
 

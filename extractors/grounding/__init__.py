@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from pydantic import JsonValue
 
 from memkiln.extractors.grounding import labels
-from memkiln.extractors.grounding.evidence import gather
+from memkiln.extractors.grounding.evidence import Evidence, Sources
 from memkiln.extractors.grounding.spans import locate
-from memkiln.extractors.grounding.support import Refused, supported
+from memkiln.extractors.grounding.support import PASTED, Refused, is_someone_elses, supported
 from memkiln.extractors.grounding.timing import Timing, timing
 from memkiln.extractors.interface import Candidate, Grounded, Piece
 from memkiln.extractors.windows import is_speech, is_tool_call
 from memkiln.privacy.poisoning import quarantine_reason
 from memkiln.schemas import forms
-from memkiln.schemas.basics import Record, digest
+from memkiln.schemas.basics import USER, Record, digest
 from memkiln.schemas.observation import Observation, Rejection
 from memkiln.schemas.transcript import StoredSession
 from memkiln.settings import Settings
@@ -29,7 +30,7 @@ def ground(
     messages = session.messages
     if pieces is None:
         pieces = [Piece(turn, 0, len(m.content)) for turn, m in enumerate(messages) if is_speech(m) or is_tool_call(m)]
-    catalogue = settings.catalogue
+    catalogue, sources, turn_digest = settings.catalogue, Sources(session), cache(session.turn_digest)
     observations: dict[str, Observation] = {}
     rejections: list[Rejection] = []
     for reported in candidates:
@@ -37,8 +38,9 @@ def ground(
         if _is_context(session, span or Piece(reported.turn, 0, 0), pieces):
             continue
         candidate = labels.normalised(reported, catalogue)
-        if span:
-            candidate = replace(candidate, turn=span.turn, quote=messages[span.turn].content[span.start : span.end])
+        exact = (span.turn, messages[span.turn].content[span.start : span.end]) if span else None
+        if exact and exact != (candidate.turn, candidate.quote):
+            candidate = replace(candidate, turn=exact[0], quote=exact[1])
         try:
             if any(labels.is_excluded(each, settings.excluded_topics, catalogue) for each in (reported, candidate)):
                 candidate = replace(candidate, content="", quote="")
@@ -46,8 +48,13 @@ def ground(
             if span is None:
                 raise Refused("quote not found")
             time = timing(session, candidate, settings)
-            candidate = supported(candidate, messages[span.turn], gather(session, span, time.spelled), settings)
-            observation = _observation(session, candidate, span, time)
+            evidence = Evidence(sources, span, time.spelled)
+            candidate = supported(candidate, evidence, catalogue, settings.memory_types)
+            observation = _observation(session, candidate, span, time, turn_digest(span.turn))
+            # A pasted instruction waits for an operator instead, and the "I" of a pasted text is not the user.
+            is_users_own = observation.origin == "user" and observation.subject == USER
+            if is_users_own and not observation.quarantine and is_someone_elses(evidence):
+                raise Refused(PASTED)
             observations[observation.id] = observation
         except Refused as refusal:
             rejections.append(_rejection(session, candidate, refusal))
@@ -73,7 +80,9 @@ def _rejection(session: StoredSession, candidate: Candidate, refusal: Refused) -
     )
 
 
-def _observation(session: StoredSession, candidate: Candidate, span: Piece, time: Timing) -> Observation:
+def _observation(
+    session: StoredSession, candidate: Candidate, span: Piece, time: Timing, turn_digest: str
+) -> Observation:
     message = session.messages[span.turn]
     own_types = {name: fields for name, fields in candidate.data.items() if name not in forms.Procedure.model_fields}
     form = _form(candidate, time)
@@ -93,7 +102,7 @@ def _observation(session: StoredSession, candidate: Candidate, span: Piece, time
         said_at=session.said_at(span.turn),
         session_id=session.session_id,
         turn=span.turn,
-        turn_digest=session.turn_digest(span.turn),
+        turn_digest=turn_digest,
         start=span.start,
         quote=candidate.quote,
         speaker=None if message.role == "tool" else message.name,

@@ -1,6 +1,14 @@
 """Word lists. English is covered best; in other languages grounding leans more on the speaker's own words."""
 
+import re
+
 from memkiln.text import stems
+
+_ENGLISH = re.compile(r"\bI\b|\b(?i:the|my|and|is|of|you|with|it|at|that|this|please|what|thanks|hello)\b")
+
+
+def is_english(text: str) -> bool:
+    return _ENGLISH.search(text) is not None
 
 
 def _groups(text: str) -> list[list[str]]:
@@ -15,9 +23,13 @@ KIN = _groups(
 )
 PEOPLE = frozenset(word for group in KIN for word in group) | frozenset(
     """parents kid kids child children baby partner spouse fiance fiancee friend neighbour neighbor roommate flatmate
-    colleague coworker boss manager""".split()  # noqa: SIM905
+    colleague coworker boss manager
+    madre padre hermana hermano hija hijo esposa esposo marido novia novio amiga amigo jefe
+    mutter vater schwester bruder tochter sohn frau mann freundin freund chef
+    mãe pai irmã irmão filha filho namorada namorado mère père sœur frère fille fils femme mari""".split()  # noqa: SIM905
 )
-RELATIONS = PEOPLE | {"dog", "cat"}
+PETS = frozenset({"dog", "cat", "puppy", "kitten"})
+RELATIONS = PEOPLE | PETS
 
 # What a paraphrase adds without claiming anything more: the verbs and nouns that frame a fact.
 FRAMES = stems(
@@ -64,7 +76,12 @@ FAMILIES = [
         | finish complete done | cancel scrap | die died death passed | afraid fear scared terrified phobia
         | short brief concise terse succinct | answer reply response respond | big large huge | small little tiny
         | fast quick | happy glad joy | thank grateful appreciate gratitude | help support assist | remind reminder
-        | daily day | weekly week | monthly month | yearly annual year"""
+        | daily day | weekly week | monthly month | yearly annual year
+        | vegetariano vegetarier végétarien carne fleisch viande | vegano veganer | alergia alérgico allergie allergisch
+        | casado esposa esposo marido mujer | verheiratet frau mann ehefrau ehemann | hijos hija hijo | kinder tochter
+        sohn | filhos filha filho | vive vivo mudé mudó mudado | wohnt wohne lebt lebe gezogen umgezogen | mora moro
+        mudei mudou | habite vit déménagé | trabaja trabajo empleo | trabalha trabalho emprego | arbeitet stelle job
+        | 素 肉 | 食 吃 饭 | 住 居 搬 越 | 孩 儿 女 子 | 婚 妻 婆 夫 | 狗 犬 宠 | 猫 宠 | 师 教 | 妈 母 | 爸 父"""
     ),
 ]
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from os.path import commonprefix
 
-from memkiln.extractors.grounding.lexicon import ALIASES, FRAMES, KIN
+from memkiln.extractors.grounding.lexicon import ALIASES, FRAMES, KIN, is_english
+from memkiln.extractors.grounding.scanning import by_word
 from memkiln.text import plain, stem, whole_stem
 
 _WORD = re.compile(r"[^\W\d_\u3040-\u9fff\uac00-\ud7af]+|[\u30a1-\u30fc]{2,}")
@@ -15,35 +16,60 @@ _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
 _SENTENCE_OPENS = re.compile(r"(?:^|[.!?:;]\s)[\s\"'“‘¿¡(]*$")
 _NAME_GOES_ON = re.compile(r"['’]s\b| (?:is|was|has|lives|works|moved)\b")
 # German writes every noun with a capital, so only its place marks a name.
-_GERMAN = re.compile(
-    r"\b(?:ich|und|ist|nicht|eine[nmr]?|meine?[nmr]?|habe|bei|für|wohn[et]|arbeitet?|bin|gerne?)\b", re.I
+_GERMAN = frozenset(
+    """ich und ist nicht ein eine einen einem einer kein keine keinen mein meine seine ihre habe bei für mit gegen wohne
+    wohnt arbeite arbeitet bin gern gerne heißt namens trinkt isst spielt mag nutzer""".split()  # noqa: SIM905
 )
 _GERMAN_NAME_OPENS = re.compile(r"\b(?:in|nach|bei|aus|namens|heißt) $")
-_ENGLISH = re.compile(r"\bI\b|\b(?i:the|my|and|is|of|you|with|for|it|at)\b")
+# Nothing marks a name in Chinese characters but the words beside it. Its first two characters tell it apart.
+_HAN_NAME = re.compile(r"[\u4e00-\u9fff]{2,}")
+_HAN_NAME_IN_PLACE = re.compile(
+    r"(?:叫做?|名为|住在|居住于|搬到了?|来自|就职于)(?![了做一他她])([\u4e00-\u9fff]{2})"
+    r"|(?<![\u4e00-\u9fff])([\u4e00-\u9fff]{2})[\u4e00-\u9fff]?(?:に住|に引っ越|に在住|在住)"
+)
 _PEOPLE_OF = re.compile(r"(.{4,}?)(?:ian|an|ese|ish|i)")
 _ALIASES = {name: group for group in (*ALIASES, *KIN) for name in group}
 _KIN = {group[0] for group in KIN} | {"mom", "mum", "dad", "grandma", "grandpa"}
 _NICKNAME = 5
+_spellings = by_word(_WORD.findall)
+_plain_words = by_word(lambda text: plain(" ".join(_WORD.findall(text))).split())
 
 
 def names_in(content: str, labelled: Iterable[str] = ()) -> list[str]:
     """Words with a capital inside a sentence, those that the model labelled as names, katakana, and close kin."""
-    marked = {word for label in labelled for word in _WORD.findall(label)}
-    is_german = _GERMAN.search(content) is not None
-    found = []
-    for match in _WORD.finditer(content):
-        word, before = match[0], content[max(match.start() - 12, 0) : match.start()]
-        if word.lower() in _KIN and word != "son":
-            found.append(word)
-        elif len(word) < 2 or word.islower() or not stem(word) or stem(word) in FRAMES or word.startswith("ユーザ"):
-            continue
-        elif word.lower() == word.upper():
-            found += [word] if "\u30a1" <= word[0] <= "\u30fc" else []
-        elif is_german:
-            found += [word] if _GERMAN_NAME_OPENS.search(before) else []
-        elif word in marked or not _SENTENCE_OPENS.search(before) or _NAME_GOES_ON.match(content, match.end()):
-            found.append(word)
-    return found
+    found = [word for word in sorted(_may_be_names(content)) if _is_name(word, content, labelled)]
+    if content.isascii():
+        return found
+    unspaced = [label for label in labelled if _HAN_NAME.fullmatch(label) and label in content]
+    return found + unspaced + [match[1] or match[2] for match in _HAN_NAME_IN_PLACE.finditer(content)]
+
+
+@by_word
+def _may_be_names(text: str) -> list[str]:
+    return [word for word in _WORD.findall(text) if _is_kin(word) or _is_marked(word)]
+
+
+def _is_kin(word: str) -> bool:
+    return word.lower() in _KIN and word != "son"
+
+
+def _is_marked(word: str) -> bool:
+    """By a capital, or by katakana."""
+    if len(word) < 2 or not stem(word) or stem(word) in FRAMES or word.startswith("ユーザ"):
+        return False
+    return word != word.lower() or "\u30a1" <= word[0] <= "\u30fc"
+
+
+def _is_name(word: str, content: str, labelled: Iterable[str]) -> bool:
+    if _is_kin(word) or word == word.lower():
+        return True
+    start = content.rfind(word)
+    before = content[max(start - 12, 0) : start]
+    if not _GERMAN.isdisjoint(content.lower().split()):
+        return _GERMAN_NAME_OPENS.search(before) is not None
+    if any(word in label for label in labelled) or not _SENTENCE_OPENS.search(before):
+        return True
+    return _NAME_GOES_ON.match(content, start + len(word)) is not None
 
 
 class Names:
@@ -59,13 +85,14 @@ class Names:
         if _UNSPACED.search(name):
             return name in self._text
         word = plain(name)
+        alike = [said for said in self._words if said[:3] == word[:3]]
         return (
-            word in self._words
-            or whole_stem(word) in self._stems
+            word in alike
+            or whole_stem(word) in map(whole_stem, alike)
             or not self._words.isdisjoint(_ALIASES.get(word, ()))
             or (name.isupper() and any(word in initials for initials, _ in _initials(self._text)))
             or any(name in run and self._abbreviates(initials) for initials, run in _initials(phrase))
-            or any(self._is_variant(word, said) for said in self._words if said[:4] == word[:4])
+            or any(self._is_variant(word, said) for said in alike if said[:4] == word[:4])
         )
 
     def gives_all(self, label: str) -> bool:
@@ -75,19 +102,15 @@ class Names:
 
     @cached_property
     def _spellings(self) -> frozenset[str]:
-        return frozenset(_WORD.findall(self._text))
+        return _spellings(self._text)
 
     @cached_property
     def _words(self) -> frozenset[str]:
-        return frozenset(plain(" ".join(self._spellings)).split())
-
-    @cached_property
-    def _stems(self) -> frozenset[str]:
-        return frozenset(filter(None, map(whole_stem, self._words)))
+        return _plain_words(self._text)
 
     @cached_property
     def _inflects_names(self) -> bool:
-        return _ENGLISH.search(self._text) is None
+        return not is_english(self._text)
 
     def _abbreviates(self, initials: str) -> bool:
         forms = (initials.upper(), initials[1:].upper(), initials[:-1].upper())
@@ -114,7 +137,7 @@ def _initials(text: str) -> list[tuple[str, list[str]]]:
 def scripts(text: str) -> list[str]:
     """The writing systems in a text, the main one first."""
     if text.isascii():
-        return ["LATIN"] if re.search("[A-Za-z]", text) else []
+        return ["LATIN"] if text.lower() != text.upper() else []
     counts: Counter[str] = Counter()
     for letter, count in Counter(unicodedata.normalize("NFKC", text)).items():
         if letter.isalpha():

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from memkiln.extractors.grounding.scanning import by_word
+
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
         seventeen eighteen nineteen twenty
     | - first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
@@ -42,6 +44,8 @@ _HAN = re.compile(f"[{''.join(_HAN_DIGITS | _HAN_SCALES)}]{{1,12}}")
 
 def stated(text: str) -> list[set[float]]:
     """Each number that a statement gives, as the values that it may mean."""
+    if not numerals(text):
+        return []
     text = _folded(text)
     afternoon = {float(hour) for hour in _AFTERNOON.findall(text)}
     readings = [values | {value + 12 for value in values & afternoon} for values in _numbers(text, _AMBIGUOUS)]
@@ -62,10 +66,11 @@ def mentioned(text: str) -> frozenset[float]:
     return frozenset(found)
 
 
-def numerals(text: str) -> str:
+@by_word
+def numerals(text: str) -> list[str]:
     """Only the digits and number words of a text."""
     tokens = _TOKEN.findall(_HAN.sub(r" \g<0> ", _folded(text)))
-    return " ".join(token for token in tokens if token[0].isdecimal() or token in _WORDS or _HAN.fullmatch(token))
+    return [token for token in tokens if token[0].isdecimal() or _word_value(token) or _HAN.fullmatch(token)]
 
 
 def _folded(text: str) -> str:
@@ -78,7 +83,7 @@ def _numbers(text: str, ignored: set[str]) -> list[set[float]]:
     running, end = 0.0, -9
     for match in _TOKEN.finditer(text):
         token = match[0]
-        joined = text[end : match.start()] in ("", " ", "-", " and ", " y ") if 0 <= match.start() - end <= 5 else False
+        joined = match.start() - end <= 5 and text[end : match.start()] in ("", " ", "-", " and ", " y ")
         value = None if token in ignored else _word_value(token)
         if token[0].isdecimal():
             found.append(_digit_values(token))

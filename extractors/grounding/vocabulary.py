@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from memkiln.extractors.grounding.lexicon import FAMILIES, FRAMES
+from memkiln.extractors.grounding.scanning import Stretch, by_word, without
 from memkiln.text import stem, stems
 
 MASK = re.compile(r"\[REDACTED[^\]\n]{0,60}\]")
@@ -23,10 +25,12 @@ def _kindred() -> dict[str, set[str]]:
 
 
 _KINDRED = _kindred()
+_stems = by_word(stems)
 
 
+@lru_cache(maxsize=256)
 def words(text: str) -> frozenset[str]:
-    return stems(text if text.isascii() else _GRAMMAR.sub(" ", text)) or stems(text)
+    return _stems(text if text.isascii() else _GRAMMAR.sub(" ", text)) or stems(text)
 
 
 def key_words(text: str) -> frozenset[str]:
@@ -35,31 +39,46 @@ def key_words(text: str) -> frozenset[str]:
 
 
 class Vocabulary:
-    def __init__(self, said: frozenset[str]) -> None:
-        self._stems = said
-        self._prefixes = {word[:length] for word in said for length in range(_SHORTEST_PREFIX, len(word))}
-
-    def __len__(self) -> int:
-        return len(self._stems)
+    def __init__(self, text: str) -> None:
+        self._forms = _forms(text)
 
     def __contains__(self, word: str) -> bool:
-        return self.says(word) or not self._stems.isdisjoint(_KINDRED.get(word, ()))
+        return not self._forms.isdisjoint(_paraphrases(word))
 
-    def says(self, word: str) -> bool:
-        """It has this very word, perhaps with another ending."""
-        if word in self._stems:
-            return True
-        if len(word) < _SHORTEST_PREFIX or not word.isalpha():
-            return False
-        if len(word) == _SHORTEST_PREFIX:
-            conjugations = (word[:-1] + vowel for vowel in "aeo" if word[-1] in "aeo")
-            return word in self._prefixes or not self._stems.isdisjoint(conjugations)
-        return any(form in self._stems or form in self._prefixes for form in (word, word[:-1]))
+    def said(self, wanted: Iterable[str]) -> frozenset[str]:
+        """Those that it has itself, perhaps with another ending."""
+        return frozenset([word for word in wanted if not self._forms.isdisjoint(_inflections(word))])
 
-    def among(self, wanted: frozenset[str]) -> frozenset[str]:
-        return frozenset(word for word in wanted if word in self)
+    def among(self, wanted: Iterable[str]) -> frozenset[str]:
+        """Those that it has, or has a paraphrase of."""
+        return frozenset([word for word in wanted if not self._forms.isdisjoint(_paraphrases(word))])
 
 
-@lru_cache(maxsize=512)
-def vocabulary(text: str) -> Vocabulary:
-    return Vocabulary(stems(text))
+vocabulary = lru_cache(maxsize=128)(Vocabulary)
+
+
+def rests_on(keys: frozenset[str], text: str, stretches: Sequence[Stretch]) -> bool:
+    """The text has some of these words in those stretches, and none outside them."""
+    inside = any(Vocabulary(text[start:end]).said(keys) for start, end in stretches)
+    return inside and not Vocabulary(without(text, stretches)).among(keys)
+
+
+@by_word
+def _forms(text: str) -> list[str]:
+    """Each stem, and each of its beginnings with a hyphen."""
+    found = stems(text)
+    return [*found, *(f"{word[:end]}-" for word in found for end in range(_SHORTEST_PREFIX, min(len(word), 7)))]
+
+
+@lru_cache(maxsize=16384)
+def _inflections(word: str) -> tuple[str, ...]:
+    if len(word) < _SHORTEST_PREFIX or not word.isalpha():
+        return (word,)
+    if len(word) == _SHORTEST_PREFIX:
+        return (word, f"{word}-", *(word[:-1] + vowel for vowel in "aeo" if word[-1] in "aeo"))
+    return (word, word[:-1], f"{word[:-1]}-")
+
+
+@lru_cache(maxsize=16384)
+def _paraphrases(word: str) -> tuple[str, ...]:
+    return (*_inflections(word), *_KINDRED.get(word, ()))

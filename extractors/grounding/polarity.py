@@ -1,0 +1,94 @@
+"""Whether a statement affirms what its quote denies, or the reverse."""
+
+import re
+from collections.abc import Iterator
+
+from memkiln.extractors.grounding.lexicon import FRAMES
+from memkiln.extractors.grounding.scanning import Cued, Stretch, by_word, without
+from memkiln.extractors.grounding.vocabulary import rests_on, vocabulary, words
+from memkiln.text import clauses, negation_at
+
+# Negative in form only.
+_IDIOM = Cued(
+    r"\b(?:can(?:['’]?t|not) (?:wait|believe|stop|help|get enough|(?:\w+ ){1,3}without)|could(?:n['’]t| not) be"
+    r"|not (?:only|just|to mention|gonna lie)|(?:not|never) (?:ever )?(?:forget|miss|give up|stop(?:ped)?)"
+    r"|(?:do|did|wo)n['’]t (?:ever )?(?:forget|miss|give up|stop)|never been \w+er|never thought"
+    r"|no (?:doubt|matter|wonder|worries|problem)|why not|no olvides|vergiss nicht|n['’]oublie\w* pas)\b"
+    r"|不[错仅但过少久]|没错|别忘|不要忘|差不多|なければ(?:ならない|なりません)",
+    "can|could|not |never|forget|miss|give up|stop|no |vergiss|oublie|不|没|别|なければ",
+)
+# Negative in meaning only.
+_NEGATIVE = re.compile(
+    r"\b(?:no|none|nothing|nobody|non|without|avoid\w*|dislik\w+|hat(?:e|es|ed|ing)|allerg\w+|intoleran\w+|free|lack\w*"
+    r"|un(?:able|\w{3,}(?:ed|ar|y))|struggl\w+|refus\w+|fail\w*|former\w*|ex|used to|anymore|left|leav\w+|sold|lost"
+    r"|ended|cancel\w*|dropp\w+|ditch\w*|cut|off|skip\w*|stop\w*|quit\w*|ban(?:ned|s)?|instead|rather|switch\w*|moved"
+    r"|over|done|yet|need\w*|still|hardly|rarely|barely|divorc\w+|broke|died|passed|away|fired|resign\w*|retired|vegan"
+    r"|vegetari\w+|veggie|sober|single|wont|cant|sin|ni|evita\w*|odi\w+|dej[éó]|ohne|meide\w*|hass\w+|aufgehört|sans"
+    r"|évite\w*|déteste|arrêté|plus|sem|parei|parou|senza|smesso|без|бросил\w*|\w{3,}(?<!un)less)\b"
+    r"|[戒别別无無忌嫌素]|讨厌|避免|过敏|やめ|苦手|なく|なかっ|ず|ベジタリアン",
+    re.I,
+)
+# It was so once, so a statement in the past tense may affirm it.
+_CEASED = re.compile(
+    r"\b(?:longer|more|anymore|stopped|quit|gave|given|now|ya|mehr|mais|plus|больше)\b|不再|了|もう", re.I
+)
+_TRAILING_NEGATION = re.compile(r"\b(?:nicht|kein\w*|niet|geen|pas|jamais)\b|ない|ません")
+# A new clause begins, which an earlier "not" does not reach.
+_NEW_SCOPE = re.compile(
+    r"\b(?:so|since|as|when|until|unless|if|that|which|who|except|than|now|instead|before|after|just|only"
+    r"|sino|sondern)\b|[()]"
+)
+_FOND = re.compile(r"\b(?:lik|lov|ador)(?:e|es|ed)\b(?<!s like)|\b(?:enjoy|prefer)s?\b|encanta|\bliebe?t?\b|喜欢|好き")
+_AVERSE = re.compile(r"\b(?:hat|dislik|loath)(?:e|es|ed)\b|\b(?:detest|avoid)s?\b|\bodi[oa]\b|\bhass[et]\b|讨厌|嫌い")
+_aversions = by_word(lambda text: _AVERSE.findall(text.lower()))
+# The words that are a negation, or begin one of two words.
+_negators = by_word(lambda text: [] if negation_at(f"{text} up") is None else [text])
+
+
+def is_flipped(said: str, content: str, keys: frozenset[str], *, is_over: bool, is_pending: bool) -> bool:
+    """`is_over`: the content is about the past. `is_pending`: it is a task, which "I haven't yet" supports."""
+    if _feel_otherwise(said, content) and len(clauses(said)) == 1:
+        return True
+    denied, denies = list(_denials(said)), list(_denials(content))
+    if denies:
+        return _denies_what_is_said(said, content, keys - words(without(content, denies)), denied)
+    if not rests_on(keys, said, denied) or is_pending or (is_over and _CEASED.search(said)):
+        return False
+    return not _negative_words(content) - _negative_words(said) and 2 * len(vocabulary(said).among(keys)) >= len(keys)
+
+
+def is_negative(text: str) -> bool:
+    return negation_at(text) is not None or bool(_negative_words(text))
+
+
+def _denies_what_is_said(said: str, content: str, negated: frozenset[str], denied: list[Stretch]) -> bool:
+    gone = vocabulary(said).said(negated)
+    if not gone or _negative_words(said) - _negative_words(content):
+        return False
+    # "I haven't been there" may deny anything.
+    return not any(not words(said[a:b]) - FRAMES or vocabulary(said[a:b]).among(gone) for a, b in denied)
+
+
+def _denials(text: str) -> Iterator[Stretch]:
+    """From each negation to the end of its clause."""
+    if not _negators(text) or negation_at(text) is None:
+        return
+    literal = without(text, _IDIOM.stretches(text))
+    for start, end in clauses(literal):
+        clause = literal[start:end]
+        if _negators(clause) and (negation := negation_at(clause)) is not None:
+            new_scope = _NEW_SCOPE.search(clause, negation)
+            first = 0 if _TRAILING_NEGATION.search(clause) else negation
+            yield start + first, start + new_scope.start() if new_scope else end
+
+
+def _feel_otherwise(*texts: str) -> bool:
+    """One text speaks only of liking, and the other only of disliking."""
+    if not any(map(_aversions, texts)) or any(negation_at(text) is not None for text in texts):
+        return False
+    first, second = (bool(_FOND.search(text.lower())) - bool(_aversions(text)) for text in texts)
+    return first * second < 0
+
+
+def _negative_words(text: str) -> set[str]:
+    return {word.lower()[:5] for word in _NEGATIVE.findall(text)}
