@@ -1,0 +1,1 @@
+"""A web app that shows what is remembered, and why."""

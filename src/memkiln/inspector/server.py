@@ -1,0 +1,51 @@
+"""Where the inspector listens."""
+
+import errno
+import socket
+
+import uvicorn
+
+from memkiln.errors import MemkilnError, UsageError
+from memkiln.inspector.app import build_app
+from memkiln.inspector.guard import is_loopback
+from memkiln.settings import Settings
+
+_SHORTEST_TOKEN = 16
+
+
+def listen(host: str, port: int, token: str | None) -> socket.socket:
+    """Port 0 is any free one."""
+    if token is not None and len(token) < _SHORTEST_TOKEN:
+        raise UsageError(f"The token is too short. Give {_SHORTEST_TOKEN} characters or more: `openssl rand -hex 16`.")
+    if not (token or is_loopback(host)):
+        raise UsageError(
+            f"{host!r} is not a loopback address, and whoever reaches it could read and change every user's memories. "
+            "Set MEMKILN_INSPECT_TOKEN or give --token; or drop --host, and forward the port over SSH."
+        )
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise MemkilnError(
+                f"Port {port} is in use. Give another with --port, or --port 0 for a free one."
+            ) from None
+        raise MemkilnError(f"Cannot listen on {host!r}: {error.strerror}. Check --host and --port.") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def build_server(settings: Settings, token: str | None) -> uvicorn.Server:
+    """There is no access log, because URLs hold users' ids and what was searched for."""
+    config = uvicorn.Config(
+        build_app(settings, token),
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        lifespan="off",
+        ws="none",
+    )
+    return uvicorn.Server(config)
