@@ -10,9 +10,10 @@ import os
 import random
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -73,22 +74,36 @@ def fill(publisher: Publisher, users: Sequence[str], size: int) -> None:
     publisher.finish()
 
 
-def timed(
-    call: Callable[[str, str], object], users: Iterable[str], before: Callable[[], object] = int
-) -> dict[str, float]:
-    chance, times = random.Random(0), []
+def timed(calls: Iterable[Callable[[], object]]) -> dict[str, float]:
+    """What the iterable does between its calls is not timed."""
+    wall, cpu = [], []
+    for call in calls:
+        started, spent = time.perf_counter(), time.process_time()
+        if not call():
+            raise SystemExit("A call did nothing.")
+        wall.append((time.perf_counter() - started) * 1000)
+        cpu.append((time.process_time() - spent) * 1000)
+    p50, p95 = np.percentile(wall, [50, 95]).round(1).tolist()
+    cpu_p50 = round(float(np.median(cpu)), 1)
+    return {"calls": len(wall), "p50_ms": p50, "p95_ms": p95, "cpu_p50_ms": cpu_p50, "load": round(os.getloadavg()[0])}
+
+
+def questions(
+    ask: Callable[[str, str], object], users: Iterable[str], before: Callable[[], object] = int
+) -> Iterator[Callable[[], object]]:
+    chance = random.Random(0)
     for user in users:
-        question = f"What did I tell Name{chance.randrange(10)} about the {' and the '.join(chance.sample(THINGS, 2))}?"
         before()
-        start = time.perf_counter()
-        if not call(user, question):
-            raise SystemExit(f"Nothing was recalled for {user}.")
-        times.append((time.perf_counter() - start) * 1000)
-    p50, p95 = np.percentile(times, [50, 95]).round(1).tolist()
-    return {"queries": len(times), "p50_ms": p50, "p95_ms": p95, "load": round(os.getloadavg()[0], 1)}
+        things = " and the ".join(chance.sample(THINGS, 2))
+        yield partial(ask, user, f"What did I tell Name{chance.randrange(10)} about the {things}?")
 
 
-def measure(home: Path, user_count: int, size: int, large_size: int) -> dict[str, dict[str, float]]:
+def reworded(base: Snapshot) -> Snapshot:
+    first = base.memories[0].model_copy(update={"content": f"Counted to {time.time_ns()}."})
+    return Snapshot(base.user_id, [first, *base.memories[1:]])
+
+
+def measure(home: Path, user_count: int, size: int, large_size: int) -> Iterator[tuple[str, dict[str, float]]]:
     users = [f"user{number}" for number in range(user_count)]
     with RandomVectors(1) as executor:
         publisher = Publisher(Settings(home=home), executor=executor)
@@ -98,21 +113,20 @@ def measure(home: Path, user_count: int, size: int, large_size: int) -> dict[str
         store = MemoryStore(home)
         store.recall(users[0], "This loads the model.")
         some = random.Random(0).sample(users[1:], min(300, user_count - 1))
-        sizes = iter(range(size + 1, size + 1000))
+        other = snapshot(users[0], size)
 
-        def publish_a_change() -> None:
-            publisher.publish([snapshot(users[0], next(sizes))], NOW)
+        def change() -> int:
+            changed = publisher.publish([reworded(other)], NOW)
+            publisher.finish()
+            return changed
 
-        return {
-            "many users, first query of each": timed(store.recall, some),
-            "many users, later queries": timed(store.recall, some),
-            "large user, first query after a publish": timed(store.recall, ["large"] * 20, publish_a_change),
-            "large user, first query of a new store": timed(
-                lambda *ask: MemoryStore(home).recall(*ask), ["large"] * 20
-            ),
-            "large user, later queries": timed(store.recall, ["large"] * 300),
-            "large user, context": timed(store.context, ["large"] * 100),
-        }
+        yield "many users, first query of each", timed(questions(store.recall, some))
+        yield "many users, later queries", timed(questions(store.recall, some))
+        yield "large user, first query", timed(questions(lambda *ask: MemoryStore(home).recall(*ask), ["large"] * 20))
+        yield "large user, later queries", timed(questions(store.recall, ["large"] * 300))
+        yield "large user, context", timed(questions(store.context, ["large"] * 100))
+        yield "large user, after another's publish", timed(questions(store.recall, ["large"] * 20, change))
+        yield "publishing one changed memory", timed([change] * 40)
 
 
 def main() -> None:
@@ -123,9 +137,8 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a new folder to keep the store in, or one kept before")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        figures = measure(options.keep or Path(scratch), options.users, options.size, options.large_size)
-    for name, figure in figures.items():
-        print(json.dumps({"case": name, **figure}))
+        for name, figure in measure(options.keep or Path(scratch), options.users, options.size, options.large_size):
+            print(json.dumps({"case": name, **figure}), flush=True)
 
 
 if __name__ == "__main__":

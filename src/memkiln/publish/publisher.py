@@ -12,7 +12,7 @@ from memkiln.embedding.batches import Progress, embed_all
 from memkiln.embedding.cache import VectorCache
 from memkiln.embedding.embedder import configured_embedder
 from memkiln.embedding.space import VectorSpace
-from memkiln.publish import upkeep
+from memkiln.publish import slots, upkeep
 from memkiln.publish.rows import Row, rows_in, to_arrow
 from memkiln.recall.tables import TABLES, Tables, recorded_space, rows_of, schema
 from memkiln.schemas.publication import Snapshot
@@ -44,7 +44,7 @@ class Publisher:
             for space in spaces:
                 space.check_model(self._embedder.model)
             stale = {
-                name: [key for key in _digests(table, owners) if new[name].pop(key, None) is None]
+                name: [slot for slot, key in slots.held_by(table, owners).items() if new[name].pop(key, None) is None]
                 for name, table in tables.items()
             }
 
@@ -64,12 +64,12 @@ class Publisher:
         for name in reversed(TABLES):
             layout = layouts.get(name) or schema(name, space)
             own = [vectors[row.memory.user_id, row.text] for row in new[name].values()]
-            added = to_arrow(new[name], own, layout) if own else layout.empty_table()
+            added = to_arrow(new[name], own, layout)
             with self._tables.explaining_failures():
                 if name in tables:
-                    _commit(tables[name], added, stale[name])
+                    slots.commit(tables[name], added, stale[name])
                 else:
-                    self._create(name, added)
+                    self._create(name, slots.assign(added, version=0))
         return sum(map(len, new.values())) + sum(map(len, stale.values()))
 
     def finish(self) -> None:
@@ -98,7 +98,7 @@ class Publisher:
         """Deletes an owner's rows. It needs no embedder."""
         with self._tables.explaining_failures():
             for table in self._open().values():
-                _commit(table, table.schema.empty_table(), _digests(table, [user_id]))
+                slots.commit(table, table.schema.empty_table(), list(slots.held_by(table, [user_id])))
 
     def scrub(self, snapshots: Sequence[Snapshot]) -> None:
         """Removes from the disk every deleted row, and the cached vectors that these snapshots do not need."""
@@ -138,20 +138,3 @@ class Publisher:
         """A writer that was killed before a table's first commit leaves data files that no version names."""
         if (folder := self._tables.folder) and (path := folder / f"{name}.lance").exists():
             shutil.rmtree(path)
-
-
-def _digests(table: Any, owners: list[str]) -> list[str]:
-    return rows_of(table, owners, ["digest"])["digest"].to_pylist() if owners else []
-
-
-def _commit(table: Any, added: pa.Table, stale: list[str]) -> None:
-    """One version, or none. Rows are deleted by digest, because LanceDB writes the predicate to its files."""
-    from lancedb.expr import col
-
-    if len(added) and stale:
-        merge = table.merge_insert("digest").when_not_matched_insert_all()
-        merge.when_not_matched_by_source_delete(col("digest").isin(stale)).execute(added)
-    elif len(added):
-        table.add(added)
-    elif stale:
-        table.delete(col("digest").isin(stale))

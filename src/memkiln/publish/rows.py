@@ -22,6 +22,8 @@ _LONGEST_PASSAGE = 1000
 _BREAKS = (re.compile(r"[.!?]\s+|[。！？\n]"), re.compile(r"\s+"))
 # The latest quotes are searched too. All of them would bury a memory that was often repeated.
 _QUOTES_SEARCHED = 3
+# These say nothing of what a memory is about.
+_VAGUE_TOPICS = (OTHER, "preference", "instruction", "task")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,9 @@ def rows_in(snapshot: Snapshot, now: datetime) -> Iterator[Row]:
         if memory.user_id != snapshot.user_id:
             raise AssertionError("a snapshot holds another owner's memory")
         if table := _table_for(memory, now):
-            yield Row(table, memory, memory.content)
+            # Everyone reads a shared playbook, so it shows nobody's words or sessions.
+            shown = memory.model_copy(update={"sources": []}) if table == PLAYBOOKS else memory
+            yield Row(table, shown, _embedded(memory))
     for passage in snapshot.passages:
         if passage.user_id != snapshot.user_id:
             raise AssertionError("a snapshot holds another owner's passage")
@@ -52,7 +56,9 @@ def rows_in(snapshot: Snapshot, now: datetime) -> Iterator[Row]:
 
 
 def to_arrow(rows: dict[str, Row], vectors: Sequence[Vectors], schema: pa.Schema) -> pa.Table:
-    """`rows` are keyed by their digests."""
+    """`rows` are keyed by their digests. They have no slots yet."""
+    if not rows:
+        return schema.empty_table()
     *columns, vector = schema
     records = pa.Table.from_pylist([_record(key, row) for key, row in rows.items()], pa.schema(columns))
     matrix = pa.FixedSizeListArray.from_arrays(pa.array(np.concatenate(vectors)), type=vector.type)
@@ -65,6 +71,16 @@ def _table_for(memory: Memory, now: datetime) -> str | None:
     if not memory.is_current(now):
         return None
     return SUMMARIES if memory.scope == "session" else PLAYBOOKS
+
+
+def _embedded(memory: Memory) -> str:
+    """With its topic before it, "Is vegan" is found by a question about dinner. A playbook is found by its task."""
+    labels = [] if memory.topic in _VAGUE_TOPICS else [memory.topic]
+    if memory.subject != USER and memory.subject not in memory.content:
+        labels.append(memory.subject)
+    if isinstance(trigger := memory.data.get("trigger"), str) and trigger not in memory.content:
+        labels.append(trigger)
+    return f"{', '.join(labels)}: {memory.content}" if labels else memory.content
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -115,12 +131,7 @@ def _record(key: str, row: Row) -> dict[str, Any]:
 
 
 def _statement(row: Row) -> str:
-    """The content, and the labels that it does not spell out."""
-    if row.table == PASSAGES:
-        return row.text
+    """The embedded text, and the labels that it does not spell out."""
     memory = row.memory
-    labels = [memory.subject, *memory.entities, memory.data.get("attribute"), memory.data.get("trigger")]
-    labels += [] if memory.topic == OTHER else [memory.topic]
-    return " ".join(
-        [memory.content, *(each for each in labels if isinstance(each, str) and each not in memory.content)]
-    )
+    labels = [*memory.entities, memory.data.get("attribute"), None if memory.topic == OTHER else memory.topic]
+    return " ".join([row.text, *(each for each in labels if isinstance(each, str) and each not in row.text)])

@@ -110,6 +110,9 @@ class Index:
             mask[row] = bool(value) if values is None else value in values
         return mask
 
+    def holds_exactly(self, digests: pa.ChunkedArray) -> bool:
+        return len(digests) == self.size and bool(pc.all(pc.is_in(digests, self._column("digest"))).as_py())
+
     def equal(self, name: str, text: str) -> Mask:
         return np.asarray(pc.equal(self._column(name), text))
 

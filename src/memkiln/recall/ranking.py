@@ -11,7 +11,7 @@ from memkiln.dates import Period, find_period
 from memkiln.embedding.embedder import LOCAL_MODEL, Vectors
 from memkiln.recall import graph, keywords
 from memkiln.recall.index import Index, Mask, Rows, Scores
-from memkiln.recall.terms import terms
+from memkiln.recall.terms import question_terms
 from memkiln.schemas.memory import HALF_LIFE_DAYS
 
 _KEYWORDS = 0.35
@@ -31,10 +31,12 @@ _PRIOR_ROWS = 50
 _USUAL_SPREAD = 0.1
 
 # How far from unrelated (0) toward identical (1) a row must be to count as relevant.
-_CLOSE = 0.19
+_CLOSE = 0.2
 _CLOSER_PER_TENFOLD = 0.05
 _SHARE_OF_CLOSEST = 0.5
 _SHARE_WITH_KEYWORD = 0.7
+_STRICTER_FOR_PROCEDURES = 1.6
+_ROWS_FOR_BASELINE = 4
 _DAY = 86400
 
 
@@ -49,7 +51,7 @@ class Question:
 
     @classmethod
     def parse(cls, text: str, vector: Vectors | None, now: datetime) -> Self:
-        return cls(text, vector, now, frozenset(terms(text)), find_period(text, now))
+        return cls(text, vector, now, question_terms(text), find_period(text, now))
 
 
 class Ranking:
@@ -74,11 +76,7 @@ class Ranking:
             return np.zeros(index.size, bool)
         found = self._matched > len(question.terms) / 2
         if self._is_understood():
-            closeness = (index.cosines(question.vector) - index.space.baseline) / (1 - index.space.baseline)
-            # The more rows there are, the closer one of them comes by chance.
-            enough = _CLOSE + _CLOSER_PER_TENFOLD * math.log10(max(index.size / _PRIOR_ROWS, 1))
-            enough = max(enough, _SHARE_OF_CLOSEST * float(closeness[self._allowed].max()))
-            found |= closeness >= enough * np.where(self._matched > 0, _SHARE_WITH_KEYWORD, 1)
+            found |= self._close(question.vector)
         else:
             # A word of two characters gives three terms.
             found |= self._matched >= (3 if " " not in question.text.strip() else 2)
@@ -86,6 +84,23 @@ class Ranking:
             found |= index.entities.among(self._names)
         found |= self._in_period & index.labels("kind").among({"episodic"}) & ~index.is_passage
         return found & self._allowed
+
+    def _close(self, vector: Vectors) -> Mask:
+        index = self._index
+        cosines = index.cosines(vector)
+        baseline: float | Scores = index.space.baseline
+        if index.size >= _ROWS_FOR_BASELINE:
+            # A model finds any two texts alike in a language that it hardly knows. The far rows show by how much.
+            far = float(np.partition(cosines, index.size // 4)[index.size // 4])
+            baseline = np.where(self._matched > 0, baseline, min(max(far, index.space.baseline), 0.99))
+        closeness = (cosines - baseline) / (1 - baseline)
+        # The more rows there are, the closer one of them comes by chance.
+        enough = _CLOSE + _CLOSER_PER_TENFOLD * math.log10(max(index.size / _PRIOR_ROWS, 1))
+        enough = max(enough, _SHARE_OF_CLOSEST * float(closeness[self._allowed].max()))
+        needed = enough * np.where(self._matched > 0, _SHARE_WITH_KEYWORD, 1)
+        # The wrong playbook misleads more than an idle fact does.
+        needed[index.labels("kind").among({"procedural"})] *= _STRICTER_FOR_PROCEDURES
+        return np.asarray(closeness >= needed)
 
     def _match(self, vector: Vectors) -> Scores:
         index = self._index
@@ -139,9 +154,8 @@ class Ranking:
     def _is_understood(self) -> bool:
         """The local model reads only Latin letters. To it, all Chinese sentences look alike."""
         letters = [character for character in self._question.text if character.isalpha()]
-        return self._index.space.model != LOCAL_MODEL or 2 * sum(letter < "\u0250" for letter in letters) >= len(
-            letters
-        )
+        latin = sum(letter < "\u0250" for letter in letters)
+        return self._index.space.model != LOCAL_MODEL or 2 * latin >= len(letters)
 
 
 def recency(index: Index, now: datetime) -> Scores:

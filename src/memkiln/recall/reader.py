@@ -1,4 +1,4 @@
-"""Reads owners' rows from the tables, and keeps the recent ones until their table changes."""
+"""Reads owners' rows from the tables, and keeps the recent ones until they change."""
 
 import threading
 import time
@@ -13,8 +13,12 @@ from memkiln.schemas.publication import APP_OWNER
 
 _CACHE_BYTES = 256 * 2**20
 _CACHE_ENTRIES = 2048
+# Fewer rows are read again as fast as they are compared.
+_WORTH_COMPARING = 1000
 # An erasure or a rebuild can remove the files of a read that is under way.
-_RETRY_PAUSES = (0, 0.05, 0.25)
+_RETRY_PAUSES = (0, 0.05, 0.25, 1)
+
+_Editions = dict[str, object]
 
 
 class _Key(NamedTuple):
@@ -22,13 +26,17 @@ class _Key(NamedTuple):
     tables: tuple[str, ...]
 
 
+class _Kept(NamedTuple):
+    editions: _Editions
+    rows: Index
+
+
 class Reader:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._lock = threading.Lock()
-        self._open: dict[str, Any] = {}
-        self._editions: dict[str, object] = {}
-        self._indexes: OrderedDict[_Key, Index] = OrderedDict()
+        self._open: dict[str, tuple[object, Any]] = {}
+        self._kept: OrderedDict[_Key, _Kept] = OrderedDict()
         self._bytes = 0
         # Shared playbooks are the same for everyone.
         self._playbooks: tuple[object, pa.Table] | None = None
@@ -38,64 +46,76 @@ class Reader:
         key = _Key(owner, names)
         for pause in _RETRY_PAUSES:
             try:
-                return self._read(key)
+                return self._current(key)
             except StorageFailure:
-                self._start_again()
+                with self._lock:
+                    self._disconnect()
                 time.sleep(pause)
-        return self._read(key)
+        return self._current(key)
 
-    def _read(self, key: _Key) -> Index | None:
+    def _current(self, key: _Key) -> Index | None:
         with self._tables.explaining_failures():
-            tables = self._handles(key.tables)
-            editions = {name: self._tables.edition(name, table) for name, table in tables.items()}
+            # The editions come first, so rows are never older than the editions that they are kept under.
+            editions = {name: edition for name in key.tables if (edition := self._tables.edition(name))}
             with self._lock:
-                self._drop_changed({name: editions.get(name) for name in key.tables})
-                if key in self._indexes:
-                    self._indexes.move_to_end(key)
-                    return self._indexes[key]
-            parts = [
-                self._shared(table, editions[name]) if name == PLAYBOOKS else rows_of(table, [key.owner])
-                for name, table in tables.items()
-            ]
-            if not any(map(len, parts)):
-                return None
-            space = recorded_space(next(iter(tables.values())).schema)
-            rows = pa.concat_tables(filter(len, parts), promote_options="default")
-        if "outdated" not in rows.column_names:
-            rows = rows.append_column("outdated", pa.nulls(len(rows), pa.bool_()))
-        index = Index(rows, space)
-        with self._lock:
-            if all(self._editions.get(name) == editions.get(name) for name in key.tables):
-                self._keep(key, index)
+                kept = self._kept.get(key)
+            if kept and (kept.editions == editions or self._is_unchanged(kept.rows, key.owner, editions)):
+                index: Index | None = kept.rows
+            else:
+                index = self._read(key.owner, editions)
+        self._keep(key, index and _Kept(editions, index))
         return index
 
-    def _handles(self, names: tuple[str, ...]) -> dict[str, Any]:
-        with self._lock:
-            if unopened := set(names) - self._open.keys():
-                for name in unopened.intersection(self._tables.names()):
-                    self._open[name] = self._tables.database.open_table(name)
-            return {name: self._open[name] for name in names if name in self._open}
+    def _is_unchanged(self, index: Index, owner: str, editions: _Editions) -> bool:
+        """Most publishes are about other users."""
+        if index.size < _WORTH_COMPARING or not (tables := self._handles(editions)):
+            return False
+        parts = [rows_of(table, [_owner_in(name, owner)], ["digest"]) for name, table in tables.items()]
+        same_space = recorded_space(next(iter(tables.values())).schema) == index.space
+        return same_space and index.holds_exactly(pa.concat_tables(parts)["digest"])
 
-    def _shared(self, table: Any, current: object) -> pa.Table:
+    def _read(self, owner: str, editions: _Editions) -> Index | None:
+        parts = [
+            self._shared(table, editions[name]) if name == PLAYBOOKS else rows_of(table, [owner])
+            for name, table in self._handles(editions).items()
+        ]
+        if not (parts := list(filter(len, parts))):
+            return None
+        space = recorded_space(parts[0].schema)
+        rows = pa.concat_tables(parts, promote_options="default")
+        if "outdated" not in rows.column_names:
+            rows = rows.append_column("outdated", pa.nulls(len(rows), pa.bool_()))
+        return Index(rows, space)
+
+    def _handles(self, editions: _Editions) -> dict[str, Any]:
+        with self._lock:
+            # A table that changed may have been made anew, and then what LanceDB has cached of it is wrong.
+            if any(name in self._open and self._open[name][0] != edition for name, edition in editions.items()):
+                self._disconnect()
+            for name in editions.keys() - self._open.keys():
+                self._open[name] = editions[name], self._tables.database.open_table(name)
+            return {name: self._open[name][1] for name in editions}
+
+    def _shared(self, table: Any, edition: object) -> pa.Table:
         known = self._playbooks
-        if known is None or known[0] != current:
-            known = self._playbooks = (current, rows_of(table, [APP_OWNER]))
+        if known is None or known[0] != edition:
+            known = self._playbooks = (edition, rows_of(table, [APP_OWNER]))
         return known[1]
 
-    def _drop_changed(self, editions: dict[str, object]) -> None:
-        if changed := {name for name, current in editions.items() if self._editions.get(name) != current}:
-            self._editions |= editions
-            for key in [key for key in self._indexes if changed.intersection(key.tables)]:
-                self._bytes -= self._indexes.pop(key).bytes
-
-    def _keep(self, key: _Key, index: Index) -> None:
-        if key not in self._indexes:
-            self._indexes[key] = index
-            self._bytes += index.bytes
-        while len(self._indexes) > 1 and (self._bytes > _CACHE_BYTES or len(self._indexes) > _CACHE_ENTRIES):
-            self._bytes -= self._indexes.popitem(last=False)[1].bytes
-
-    def _start_again(self) -> None:
+    def _keep(self, key: _Key, kept: _Kept | None) -> None:
         with self._lock:
-            self._open.clear()
-            self._tables.reconnect()
+            if before := self._kept.pop(key, None):
+                self._bytes -= before.rows.bytes
+            if kept:
+                self._kept[key] = kept
+                self._bytes += kept.rows.bytes
+            while len(self._kept) > 1 and (self._bytes > _CACHE_BYTES or len(self._kept) > _CACHE_ENTRIES):
+                self._bytes -= self._kept.popitem(last=False)[1].rows.bytes
+
+    def _disconnect(self) -> None:
+        self._open.clear()
+        self._tables.reconnect()
+
+
+def _owner_in(table: str, owner: str) -> str:
+    return APP_OWNER if table == PLAYBOOKS else owner

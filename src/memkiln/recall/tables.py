@@ -29,7 +29,7 @@ PLAYBOOKS = "playbooks"
 TABLES = (MEMORIES, HISTORY, PASSAGES, SUMMARIES, PLAYBOOKS)
 
 # Raise it when the columns change, or the way that `terms` or the embedded text are made.
-_FORMAT = b"1"
+_FORMAT = b"2"
 _TABLE_ID = b"memkiln.table_id"
 _TIME = pa.timestamp("us", "UTC")
 _TEXT = pa.string()
@@ -51,7 +51,7 @@ _CACHE_BYTES = 64 * 2**20
 def schema(name: str, space: VectorSpace) -> pa.Schema:
     """A passage has the columns of a memory, so that one reader serves every table."""
     columns = MEMORY_COLUMNS | ({"outdated": pa.bool_()} if name == PASSAGES else {})
-    columns |= {"terms": pa.list_(pa.uint32()), "content_terms": pa.int32(), "digest": _TEXT}
+    columns |= {"terms": pa.list_(pa.uint32()), "content_terms": pa.int32(), "digest": _TEXT, "slot": pa.int64()}
     columns["vector"] = pa.list_(pa.float32(), space.dimensions)
     metadata = {b"memkiln.format": _FORMAT, b"memkiln.embedder": space.model_dump_json(), _TABLE_ID: uuid.uuid4().hex}
     return pa.schema(columns, metadata=metadata)
@@ -99,18 +99,28 @@ class Tables:
     def names(self) -> list[str]:
         """The tables that exist."""
         if self.folder:
-            return [name for name in TABLES if any(self._versions(name).glob("*.manifest"))]
+            return [name for name in TABLES if self.edition(name)]
         with self.explaining_failures():
             listed = self.database.list_tables().tables
         return [name for name in TABLES if name in listed]
 
-    def edition(self, name: str, table: Any) -> object:
-        """Changes with every commit, and when the table is made anew and its versions start again."""
-        if not self.folder:
-            return table.version, (table.schema.metadata or {}).get(_TABLE_ID)
-        # Asking LanceDB would take a tenth of a query's time.
-        versions = self._versions(name)
-        return versions.stat().st_mtime_ns, os.listdir(versions)  # noqa: PTH208
+    def edition(self, name: str) -> object:
+        """Changes with every commit, and when the table is made anew. None while there is no such table."""
+        if self.folder:
+            # Asking LanceDB would take a tenth of a query's time.
+            versions = self._versions(name)
+            try:
+                changed_at, files = versions.stat().st_mtime_ns, os.listdir(versions)  # noqa: PTH208
+            except FileNotFoundError:
+                return None
+            return (changed_at, files) if any(file.endswith(".manifest") for file in files) else None
+        try:
+            table = self.database.open_table(name)
+        except ValueError:
+            if name in self.names():
+                raise
+            return None
+        return table.version, (table.schema.metadata or {}).get(_TABLE_ID)
 
     def _versions(self, name: str) -> Path:
         return Path(self.uri, f"{name}.lance", "_versions")

@@ -4,10 +4,23 @@ import re
 import zlib
 from functools import lru_cache
 
+from py_rust_stemmers import SnowballStemmer
+
 from memkiln.text import plain, whole_stem
 
 _UNSPACED_RUN = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af]{2,}")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff\uf900-\ufaff]")
+_CYRILLIC = re.compile("[\u0400-\u04ff]")
+# "What", "where" and polite endings. In scripts without spaces they would outnumber the terms that matter.
+_ASKING = re.compile(
+    "为?什么|為?什麼|怎[么麼][样樣]?|哪[里裡儿兒些个個]?|多少|请问|請問|[谁誰吗嗎呢]"
+    "|[でま](?:す|した)か?|どこ|どんな|どう|いつ|だれ|なぜ|何|とは|について"
+)
+_russian = SnowballStemmer("russian")
+
+
+def question_terms(question: str) -> frozenset[int]:
+    return frozenset(terms(_ASKING.sub(" ", question)) or terms(question))
 
 
 def terms(text: str) -> list[int]:
@@ -23,7 +36,11 @@ def terms(text: str) -> list[int]:
 @lru_cache(maxsize=65536)
 def _terms_of_piece(piece: str) -> tuple[int, ...]:
     words = (word for word in plain(piece).split() if _IDEOGRAPH.match(word) or not _UNSPACED_RUN.match(word * 2))
-    return tuple(map(_number, filter(None, map(whole_stem, words))))
+    return tuple(map(_number, filter(None, map(_stem, words))))
+
+
+def _stem(word: str) -> str:
+    return str(_russian.stem_word(word)) if _CYRILLIC.match(word) else whole_stem(word)
 
 
 def _number(term: str) -> int:

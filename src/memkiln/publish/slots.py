@@ -1,0 +1,50 @@
+"""Changes a table in one commit, at a cost that follows the change.
+
+LanceDB updates, inserts or deletes through an index, but scans the whole table to insert and delete at once.
+So every row has a slot, a number with no meaning, and a new row takes the slot of a row that goes.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from memkiln.recall.tables import rows_of
+
+SLOT = "slot"
+_SLOTS_PER_VERSION = 2**32
+
+
+def held_by(table: Any, owners: list[str]) -> dict[int, str]:
+    """The digest of the row in each of these owners' slots."""
+    if not owners:
+        return {}
+    rows = rows_of(table, owners, [SLOT, "digest"])
+    return dict(zip(rows[SLOT].to_pylist(), rows["digest"].to_pylist(), strict=True))
+
+
+def assign(rows: pa.Table, version: int, free: Sequence[int] = ()) -> pa.Table:
+    """Each version of a table has fresh slots of its own."""
+    first = version * _SLOTS_PER_VERSION
+    slots = [*free, *range(first, first + len(rows) - len(free))]
+    return rows.set_column(rows.schema.get_field_index(SLOT), SLOT, pa.array(slots, pa.int64()))
+
+
+def commit(table: Any, added: pa.Table, stale: list[int]) -> None:
+    """One version, or none. LanceDB writes a predicate to its files, so one holds slots and nothing of a user's."""
+    from lancedb.expr import col
+
+    reused, emptied = stale[: len(added)], stale[len(added) :]
+    if not len(added):
+        if emptied:
+            table.delete(col(SLOT).isin(emptied))
+        return
+    added = assign(added, table.version, reused)
+    if not stale:
+        table.add(added)
+        return
+    merge = table.merge_insert(SLOT).when_matched_update_all().when_not_matched_insert_all()
+    if emptied:
+        # The one case that scans: a reader must not see half of the change.
+        merge = merge.when_not_matched_by_source_delete(col(SLOT).isin(emptied))
+    merge.execute(added)
