@@ -24,6 +24,7 @@ class SessionHead(Record):
     # Digests of its time and namespace, and of each turn: enough to tell growth from an edit.
     header: str
     turns: tuple[str, ...]
+    dropped_turns: int = 0
     generation: int = 0
     first_run: int
 

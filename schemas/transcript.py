@@ -38,6 +38,8 @@ class StoredSession(Session):
     started_at: AwareDatetime
     # The transcript gave no time, so `started_at` is a fallback, and "yesterday" has no date.
     undated: bool = False
+    # So many turns from the start have lost their text to the retention period.
+    dropped_turns: int = 0
 
     def said_at(self, turn: int) -> datetime:
         """The turn's own time, else that of the last turn before it that has one, else the session's."""

@@ -116,6 +116,8 @@ def status(
     say(f"Memories: {sum(found.memories.values()):,}, of {len(found.memories):,} users")
     if found.awaiting_review:
         say(f"{found.awaiting_review} changes await `memkiln review`.", "yellow")
+    if found.erasure_unfinished:
+        say("An erasure was interrupted, so its text may be on the disk. `memkiln maintain` finishes it.", "red")
     if found.users_behind:
         say(
             f"{len(found.users_behind)} users' changes are not published yet. `memkiln backfill` finishes that.",

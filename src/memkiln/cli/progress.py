@@ -10,7 +10,16 @@ from memkiln.cli.console import err, notice, print_json, print_table
 from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.run import Watcher
 
-_UNITS = {"read": "sessions", "extract": "turns", "compare": "users", "consolidate": "users", "publish": "texts"}
+_UNITS = {
+    "read": "sessions",
+    "extract": "turns",
+    "compare": "users",
+    "consolidate": "users",
+    "publish": "texts",
+    "summarise": "users",
+    "merge": "calls",
+    "share": "calls",
+}
 _MAX_SHOWN = 20
 
 

@@ -73,13 +73,14 @@ def marks_for(request: Observation, run_id: int, covered: Iterable[Observation])
 def mentions_of(
     named: Observation, request: Observation, run_id: int, sessions: Sequence[StoredSession]
 ) -> Iterator[Decision]:
-    """Where the user named the forgotten thing before the request, whether or not a memory came of it."""
+    """Where the user named the forgotten thing before the request, or the assistant ever did."""
     wanted = stems(named.value or named.content)
     for session in sessions if wanted else ():
         for turn, message in enumerate(session.messages):
-            if message.role != "user" or not wanted <= stems(message.content):
+            if message.role not in ("user", "assistant") or not wanted <= stems(message.content):
                 continue
-            if (session.said_at(turn), session.session_id, turn) <= said_order(request)[:3]:
+            place = session.said_at(turn), session.session_id, turn
+            if message.role == "assistant" or place <= said_order(request)[:3]:
                 for start, end in _telling_spans(message.content, wanted, wanted):
                     yield Decision(
                         user_id=request.user_id,

@@ -64,13 +64,13 @@ def is_faithful(wording: str, statements: Sequence[str]) -> bool:
     said, words = " ".join(statements), stems(wording)
     return (
         words <= stems(said) | _JOINING_WORDS
-        and all(_names_and_numbers(text) <= words for text in statements)
+        and all(names_and_numbers(text) <= words for text in statements)
         and all(len(stems(text) & words) >= _MIN_KEPT * len(stems(text)) for text in statements)
         and _negated_words(wording) == set().union(*map(_negated_words, statements))
     )
 
 
-def _names_and_numbers(text: str) -> set[str]:
+def names_and_numbers(text: str) -> set[str]:
     firsts = {word: text[word.start] for word in content_words(text)}
     return {word.stem for word, first in firsts.items() if first.isdigit() or (first.isupper() and word.start)}
 

@@ -22,7 +22,7 @@ LIST = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1, "temp_directory": ""}
 # Closing rewrites each table's last row group, so small groups keep short transactions short.
-_WRITING = "ROW_GROUP_SIZE 2048"
+WRITING = "ROW_GROUP_SIZE 2048"
 
 
 def listed(values: Iterable[str]) -> str:
@@ -74,7 +74,7 @@ class Ledger:
     def write(self) -> Iterator[Db]:
         """Commits all, or nothing."""
         self.home.create()
-        with self.locked(), connect(self.home.ledger, _WRITING) as connection:
+        with self.locked(), connect(self.home.ledger, WRITING) as connection:
             _migrate(connection, self.home.ledger)
             connection.begin()
             yield Db(connection)
@@ -94,6 +94,15 @@ class Ledger:
                 return
         with self.write() as db:
             yield db
+
+    def announce_erasure(self) -> None:
+        with (self.home.locks / "erasures").open("ab") as tally:
+            tally.write(b".")
+
+    def erasures(self) -> int:
+        """Grows with each erasure, so that a long run knows when the text that it holds may be gone."""
+        tally = self.home.locks / "erasures"
+        return tally.stat().st_size if tally.exists() else 0
 
     def locked(self) -> FileLock:
         return FileLock(self.home.locks / "ledger.lock", mode=0o600, poll_interval=0.01)

@@ -92,6 +92,10 @@ def rejections(
     return [Rejection.model_validate_json(body) for body in bodies]
 
 
+def delete_rejections(db: Db, keys: Iterable[sessions.Key]) -> None:
+    db.delete("rejections", [{"user_id": user_id, "session_id": session_id} for user_id, session_id in keys])
+
+
 def turns_rejected_for(db: Db, user_ids: Collection[str], reason: str) -> set[tuple[str, str, int]]:
     sql = f"SELECT user_id, session_id, turn FROM rejections WHERE reason = ? AND user_id IN {LIST}"
     return set(db.rows(sql, reason, listed(user_ids)))

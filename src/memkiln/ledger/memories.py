@@ -83,6 +83,14 @@ def count_by_owner(db: Db, now: datetime) -> dict[str, int]:
     )
 
 
+def count_citing(db: Db, user_id: str, session_id: str) -> int:
+    """Rows of any fold, past ones too, that have a source in this session."""
+    cited = "body ->> '$.memory.sources[*].session_id'"
+    sql = f"SELECT count(*) FROM memories WHERE user_id = ? AND list_contains({cited}, ?)"
+    count: int = db.value(sql, user_id, session_id)
+    return count
+
+
 def owners_with_expiries(db: Db, since: datetime, until: datetime) -> list[str]:
     sql = "SELECT DISTINCT user_id FROM memories WHERE recorded_to IS NULL AND expires_at BETWEEN ? AND ?"
     return db.column(sql, since, until)

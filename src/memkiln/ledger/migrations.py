@@ -42,6 +42,8 @@ MIGRATIONS = (
             action VARCHAR, reason VARCHAR, observation_id VARCHAR, before VARCHAR, after VARCHAR);
         CREATE TABLE left_out (user_id VARCHAR, observation_id VARCHAR, reason VARCHAR, awaits_review BOOLEAN);
         CREATE TABLE turn_flags (user_id VARCHAR, session_id VARCHAR, turn INTEGER, flag VARCHAR);
+        CREATE TABLE notes (user_id VARCHAR, session_id VARCHAR, turn INTEGER, points VARCHAR[]);
+        CREATE TABLE playbooks (user_id VARCHAR, key VARCHAR, asked BOOLEAN, cleared BOOLEAN, body VARCHAR);
         """,
     ),
 )

@@ -70,8 +70,8 @@ def fact(db: Db, name: str) -> str | None:
 
 
 def set_fact(db: Db, name: str, value: str) -> bool:
-    """Returns whether it changed."""
-    if changed := fact(db, name) != value:
+    """Returns whether it changed. A fact that was never set is empty."""
+    if changed := (fact(db, name) or "") != value:
         db.rows("DELETE FROM facts WHERE name = ?", name)
         db.rows("INSERT INTO facts VALUES (?, ?)", name, value)
     return changed

@@ -52,8 +52,13 @@ def save_transcripts(db: Db, changed: Collection[StoredSession]) -> None:
     db.insert("transcripts", rows)
 
 
-def tombstone(key: Key) -> str:
-    return digest("erased", *key, length=32)
+def tombstone(user_id: str, session_id: str | None) -> str:
+    """With no session, it only records that the user was once erased."""
+    return digest("erased", user_id, session_id, length=32)
+
+
+def add_tombstones(db: Db, digests: Iterable[str]) -> None:
+    db.insert("tombstones", [{"digest": each} for each in sorted(set(digests) - tombstones(db))])
 
 
 def tombstones(db: Db) -> set[str]:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal
 
 from memkiln.ledger.database import LIST, Db, listed
+from memkiln.schemas.publication import APP_OWNER
 
-Stage = Literal["compare", "fold", "publish"]
+Stage = Literal["compare", "summarise", "fold", "publish", "erase", "scrub"]
 
 # Owners are worked on together until they have about this many observations.
 _CHUNK_OBSERVATIONS = 20_000
@@ -20,6 +21,7 @@ def add(db: Db, user_ids: Iterable[str], *stages: Stage) -> None:
 
 def add_everyone(db: Db, *stages: Stage) -> None:
     add(db, db.column("SELECT user_id FROM sessions UNION SELECT user_id FROM observations"), *stages)
+    add(db, [APP_OWNER], *(stage for stage in stages if stage == "publish"))
 
 
 def waiting(db: Db, stage: Stage, among: Collection[str] | None = None) -> dict[str, int]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import chain
 from typing import Literal
 
-from memkiln.ledger import Db, histories, sessions, todo
+from memkiln.ledger import Db, histories, notes, sessions, todo
 from memkiln.ledger.sessions import Key
 from memkiln.schemas.basics import digest
 from memkiln.schemas.history import Decision
@@ -45,6 +45,8 @@ class Arrivals:
             if self._is_erased(key):
                 return "erased"
             known = self.heads.get(key)
+            if known and (dropped := session.dropped_turns):
+                offered = offered.model_copy(update={"turns": known.turns[:dropped] + offered.turns[dropped:]})
             if known is None or _shared_turns(known, offered) == min(len(known.turns), len(offered.turns)):
                 break
         renamed = {"session_id": session_id}
@@ -54,6 +56,8 @@ class Arrivals:
         sessions.save_heads(self.db, [self.heads[key] for key in self.changed])
         sessions.save_transcripts(self.db, self.changed.values())
         histories.add_decisions(self.db, self._edits)
+        for edit in self._edits:
+            notes.delete_from(self.db, (edit.user_id, edit.session_id or ""), edit.start)
         todo.add(self.db, (edit.user_id for edit in self._edits), "compare", "fold")
 
     def _settle(self, session: StoredSession, offered: SessionHead, known: SessionHead | None) -> Outcome:
@@ -82,7 +86,7 @@ class Arrivals:
     def _is_erased(self, key: Key) -> bool:
         if self._tombstones is None:
             self._tombstones = sessions.tombstones(self.db)
-        return bool(self._tombstones) and sessions.tombstone(key) in self._tombstones
+        return bool(self._tombstones) and sessions.tombstone(*key) in self._tombstones
 
 
 def superseding(head: SessionHead, run_id: int, generation: int, start: int, end: int | None) -> Decision:
@@ -132,6 +136,7 @@ def _head_of(session: StoredSession, run_id: int) -> SessionHead:
         undated=session.undated,
         header=digest(None if session.undated else session.started_at.timestamp(), session.namespace, length=8),
         turns=tuple(map(_turn_digest, session.messages)),
+        dropped_turns=session.dropped_turns,
         first_run=run_id,
     )
 

@@ -10,9 +10,14 @@ from memkiln.pipeline.consolidate import consolidate
 from memkiln.pipeline.extract import extract
 from memkiln.pipeline.ingest import ingest
 from memkiln.pipeline.judge import compare, word_merges
-from memkiln.pipeline.publish import PASSAGES_FACT, publish
+from memkiln.pipeline.publish import publish
 from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.run import Run, Watcher, open_run
+from memkiln.pipeline.scrub import scrub
+from memkiln.pipeline.share import generalise
+from memkiln.pipeline.snapshots import PASSAGES_FACT, SHARING_FACT, SUMMARIES_FACT
+from memkiln.pipeline.summarise import summarise
+from memkiln.schemas.publication import APP_OWNER
 from memkiln.settings import Settings
 
 
@@ -27,24 +32,36 @@ def backfill(
 ) -> RunReport:
     """Takes in the paths and the inbox, and finishes all earlier work. A scheduled run skips what is set aside."""
     with open_run(settings, "ingest" if scheduled else "backfill", watcher, executor) as run:
+        scrub(run)
         run.watcher.stage("read", lambda: ingest(run, paths, user))
         _process(run, retry_set_aside=not scheduled)
     return run.report
 
 
 def reextract(
-    settings: Settings, *, user: str | None, session_ids: Sequence[str] = (), watcher: Watcher | None = None
+    settings: Settings,
+    *,
+    user: str | None,
+    session_ids: Sequence[str] = (),
+    watcher: Watcher | None = None,
+    executor: Executor | None = None,
 ) -> RunReport:
     """Extracts sessions anew. What came of a turn stays until the turn's new observations are saved."""
-    with open_run(settings, "reextract", watcher) as run:
+    with open_run(settings, "reextract", watcher, executor) as run:
         with run.ledger.write() as db:
             heads = [h for h in sessions.find_heads(db, user) if not session_ids or h.session_id in session_ids]
             if unknown := set(session_ids) - {head.session_id for head in heads}:
                 raise UsageError(f"There is no session {min(unknown)!r} here. `memkiln status --sessions` lists them.")
             if not heads:
                 raise UsageError("There is no session to extract anew. `memkiln status --sessions` lists them.")
+            if dropped := sum(head.dropped_turns > 0 for head in heads):
+                run.warn(f"{dropped} sessions lost turns to the retention period. What came of those turns stays.")
+            heads = [head for head in heads if head.dropped_turns < len(head.turns)]
             again = {"state": "pending", "reason": "it is to be extracted anew", "failures": 0, "fruitful_turns": ()}
-            updates = ({"generation": h.generation + 1, "pending_turns": tuple(range(len(h.turns)))} for h in heads)
+            updates = (
+                {"generation": h.generation + 1, "pending_turns": tuple(range(h.dropped_turns, len(h.turns)))}
+                for h in heads
+            )
             sessions.save_heads(db, [h.model_copy(update=again | u) for h, u in zip(heads, updates, strict=True)])
         _process(run, retry_set_aside=False)
     return run.report
@@ -52,11 +69,16 @@ def reextract(
 
 def adopt_settings(run: Run) -> None:
     """A setting that shapes the result applies to what is already stored too."""
+    settings = run.settings
     with run.ledger.write() as db:
         if runs.set_fact(db, "policy", run.policy.key):
             todo.add_everyone(db, "compare", "fold")
-        if runs.set_fact(db, PASSAGES_FACT, str(run.settings.passages)):
+        if runs.set_fact(db, PASSAGES_FACT, "on" * settings.passages):
             todo.add_everyone(db, "publish")
+        if runs.set_fact(db, SUMMARIES_FACT, "on" * settings.summaries):
+            todo.add_everyone(db, "summarise" if settings.summaries else "publish")
+        if runs.set_fact(db, SHARING_FACT, str(settings.share_min_users) * settings.share_playbooks):
+            todo.add(db, [APP_OWNER], "publish")
 
 
 def _process(run: Run, *, retry_set_aside: bool) -> None:
@@ -84,6 +106,10 @@ def _process(run: Run, *, retry_set_aside: bool) -> None:
         run.watcher.stage("consolidate", lambda: consolidate(run))
         if run.settings.model_profile == "full":
             with_model("merge", lambda: word_merges(run, model))
+        if run.settings.summaries:
+            with_model("summarise", lambda: summarise(run, model))
+        if run.settings.share_playbooks:
+            with_model("share", lambda: generalise(run, model))
     run.watcher.stage("publish", lambda: settle(run))
 
 

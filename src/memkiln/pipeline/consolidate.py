@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from memkiln.consolidation.case import Case
 from memkiln.consolidation.fold import Folded, fold
+from memkiln.consolidation.generalise import contributions
 from memkiln.consolidation.holds import fold_guarded
 from memkiln.consolidation.passages import turn_flags
 from memkiln.consolidation.revisions import revisions_between
-from memkiln.ledger import Db, histories, memories, todo
+from memkiln.ledger import Db, histories, memories, playbooks, todo
 from memkiln.pipeline.run import Run, now
 from memkiln.schemas.history import Decision, History
+from memkiln.schemas.publication import APP_OWNER
 from memkiln.schemas.revision import Revision, Version
 
 
@@ -43,7 +46,9 @@ def consolidate(run: Run, owners: Collection[str] | None = None, *, guarded: boo
     with run.ledger.read() as db:
         chunks = list(todo.in_chunks(db, todo.waiting(db, "fold", owners)))
     done = 0
-    for chunk in chunks:
+
+    def fold_chunk(chunk: list[str]) -> None:
+        nonlocal done
         with run.settling():
             with run.ledger.read() as db:
                 tickets = todo.waiting(db, "fold", chunk)
@@ -55,6 +60,8 @@ def consolidate(run: Run, owners: Collection[str] | None = None, *, guarded: boo
                 todo.add(db, tickets, "publish")
         done += len(chunk)
         run.watcher.progress("consolidate", done, sum(map(len, chunks)))
+
+    run.watcher.each(chunks, fold_chunk)
 
 
 def _fold(run: Run, history: History, stored: list[memories.Stub], guarded: bool) -> _Outcome:
@@ -99,7 +106,17 @@ def _record(db: Db, run: Run, outcomes: list[_Outcome]) -> None:
         for (session_id, turn), flag in turn_flags(o.case, o.folded).items()
     ]
     memories.save_turn_flags(db, owners, flags)
+    _record_playbooks(db, outcomes)
     run.report.changes.update(revision.action for _, revision in revisions)
+
+
+def _record_playbooks(db: Db, outcomes: list[_Outcome]) -> None:
+    old = playbooks.of_users(db, [outcome.user_id for outcome in outcomes])
+    known = {user_id: list(own) for user_id, own in groupby(old, key=lambda each: each.user_id)}
+    new = [each for o in outcomes for each in contributions(o.case, o.folded.versions, known.get(o.user_id, ()))]
+    if set(old) != set(new):
+        playbooks.replace(db, set(old) - set(new), set(new) - set(old))
+        todo.add(db, [APP_OWNER], "publish")
 
 
 def _unworded(outcome: _Outcome) -> Iterator[tuple[str, tuple[str, ...]]]:

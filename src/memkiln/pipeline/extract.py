@@ -61,31 +61,35 @@ def extract(run: Run, model: ChatModel, *, retry_set_aside: bool) -> None:
 def with_transcripts(ledger: Ledger, heads: Sequence[SessionHead]) -> Iterator[tuple[SessionHead, StoredSession]]:
     """Leaves out a session that has been erased since."""
     for start in range(0, len(heads), _LOAD_SESSIONS):
-        chunk = heads[start : start + _LOAD_SESSIONS]
-        with ledger.read() as db:
-            transcripts = sessions.transcripts(db, [head.key for head in chunk])
-        yield from ((head, transcripts[head.key]) for head in chunk if head.key in transcripts)
+        chunk, loaded_at, transcripts = heads[start : start + _LOAD_SESSIONS], None, {}
+        for head in chunk:
+            if loaded_at != ledger.erasures():
+                with ledger.read() as db:
+                    loaded_at, transcripts = ledger.erasures(), sessions.transcripts(db, [each.key for each in chunk])
+            if head.key in transcripts:
+                yield head, transcripts[head.key]
 
 
 class _Extraction:
     def __init__(self, run: Run, model: ChatModel, heads: list[SessionHead]) -> None:
         self._run, self._model, self._heads = run, model, heads
         self._extractor: Extractor = extractor_for(run.settings)
+        self._later_stages: list[todo.Stage] = ["summarise"] if run.settings.summaries else []
         self._open: dict[Key, _Work] = {}
         self._touched: set[Key] = set()
         self._failed: dict[str, list[SessionHead]] = defaultdict(list)
-        self._turns_done = 0
+        self._turns, self._turns_done = sum(len(head.pending_turns) for head in heads), 0
 
     def complete(self) -> None:
-        report, total = self._run.report, sum(len(head.pending_turns) for head in self._heads)
-        self._run.watcher.progress("extract", 0, total)
+        report = self._run.report
+        self._run.watcher.progress("extract", 0, self._turns)
         try:
-            for answers in self._model.answer(self._jobs()):
-                self._save(answers)
-                self._run.watcher.progress("extract", self._turns_done, total)
+            self._run.watcher.each(self._model.answer(self._jobs()), self._save)
             self._save(Answers())
         finally:
-            if pending := len(self._heads) - report.sessions.total():
+            with self._run.ledger.read() as db:
+                pending = sessions.count_by_state(db).get("pending", 0)
+            if pending:
                 report.sessions["pending"] = pending
             for reason, heads in self._failed.items():
                 names = ", ".join(f"{head.session_id!r} of {head.user_id!r}" for head in heads[:3])
@@ -124,6 +128,7 @@ class _Extraction:
             self._run.report.add_usage(answers.usage)
             self._open = {key: work for key, work in self._open.items() if not (key in self._touched and work.is_over)}
             self._touched.clear()
+        self._run.watcher.progress("extract", self._turns_done, self._turns)
 
     def _work_of(self, job: ExtractionJob) -> _Work:
         key = job.session.user_id, job.session.session_id
@@ -153,7 +158,7 @@ class _Extraction:
                 self._failed[work.failure].append(work.head)
         histories.add_decisions(db, superseded)
         sessions.save_heads(db, [work.head for work in works])
-        todo.add(db, (work.head.user_id for work in works), "compare", "fold")
+        todo.add(db, (work.head.user_id for work in works), "compare", "fold", *self._later_stages)
 
 
 def _advanced(work: _Work, read: set[int]) -> SessionHead:

@@ -46,13 +46,16 @@ class Batch:
 def ingest(run: Run, paths: Sequence[str], user: str | None) -> None:
     with run.ledger.read() as db:
         read_before = sessions.read_files(db)
-    for batch in batches(run.settings, paths, user, read_before, run.report):
+
+    def store(batch: Batch) -> None:
         with run.ledger.write() as db:
             arrivals = Arrivals(db, run.id)
             batch.offer(arrivals, run.report)
             arrivals.save()
             sessions.save_read_files(db, batch.files)
         run.watcher.progress("read", run.report.arrivals.total(), None)
+
+    run.watcher.each(batches(run.settings, paths, user, read_before, run.report), store)
     _take_inbox(run)
     if run.report.undated:
         run.warn(

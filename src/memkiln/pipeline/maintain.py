@@ -1,5 +1,6 @@
-"""Upkeep that needs no chat model: expiry, pruning, and rebuilding the published tables."""
+"""Upkeep that needs no chat model: expiry, pruning, retention, and rebuilding the published tables."""
 
+from concurrent.futures import Executor
 from datetime import UTC, datetime
 
 from memkiln.consolidation.pruning import to_prune
@@ -8,7 +9,9 @@ from memkiln.pipeline.backfill import adopt_settings, settle
 from memkiln.pipeline.consolidate import consolidate
 from memkiln.pipeline.publish import publish
 from memkiln.pipeline.report import RunReport
+from memkiln.pipeline.retention import drop_old_transcripts
 from memkiln.pipeline.run import Run, Watcher, now, open_run
+from memkiln.pipeline.scrub import scrub
 from memkiln.publish import Publisher
 from memkiln.schemas.history import Decision
 from memkiln.schemas.revision import Version
@@ -17,19 +20,21 @@ from memkiln.settings import Settings
 _SWEPT_FACT = "expiries published until"
 
 
-def maintain(settings: Settings, *, watcher: Watcher | None = None) -> RunReport:
-    with open_run(settings, "maintain", watcher) as run:
+def maintain(settings: Settings, *, watcher: Watcher | None = None, executor: Executor | None = None) -> RunReport:
+    with open_run(settings, "maintain", watcher, executor) as run:
         adopt_settings(run)
         run.watcher.stage("consolidate", lambda: consolidate(run))
         run.watcher.stage("prune", lambda: _prune(run))
         run.watcher.stage("expire", lambda: _expire(run))
+        run.watcher.stage("retention", lambda: drop_old_transcripts(run))
         run.watcher.stage("publish", lambda: settle(run))
+        run.watcher.stage("scrub", lambda: scrub(run))
     return run.report
 
 
-def rebuild(settings: Settings, *, watcher: Watcher | None = None) -> RunReport:
+def rebuild(settings: Settings, *, watcher: Watcher | None = None, executor: Executor | None = None) -> RunReport:
     """Folds every owner again, and writes the tables anew."""
-    with open_run(settings, "rebuild", watcher) as run:
+    with open_run(settings, "rebuild", watcher, executor) as run:
         adopt_settings(run)
         with run.ledger.write() as db:
             todo.add_everyone(db, "fold", "publish")
@@ -37,6 +42,7 @@ def rebuild(settings: Settings, *, watcher: Watcher | None = None) -> RunReport:
         with run.settling():
             Publisher(settings).reset()
         run.watcher.stage("publish", lambda: publish(run))
+        scrub(run)
     return run.report
 
 

@@ -1,4 +1,4 @@
-"""What waits for an operator: held changes and quarantined instructions."""
+"""What waits for an operator: held changes, quarantined instructions and playbooks to share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +11,18 @@ from memkiln.errors import UsageError
 from memkiln.ledger import Db, Ledger, histories, memories
 from memkiln.pipeline.operate import act
 from memkiln.pipeline.report import RunReport
+from memkiln.pipeline.snapshots import playbooks_to_share
 from memkiln.schemas.history import Decision, History
+from memkiln.schemas.playbook import SharedPlaybook
+from memkiln.schemas.publication import APP_OWNER
 from memkiln.settings import Settings
 
 
 @dataclass(frozen=True)
 class ReviewItem:
     id: str
-    type: Literal["held", "quarantined"]
+    type: Literal["held", "quarantined", "playbook"]
+    # Empty for a playbook, which is nobody's.
     user_id: str
     reason: str
     content: str
@@ -34,6 +38,7 @@ def awaiting(settings: Settings, user: str | None = None) -> list[ReviewItem]:
         reasons = memories.left_out(db, user, awaiting_review=True)
         waiting = [provenance.observation for provenance in histories.observations(db, ids=reasons)]
         holding = histories.load(db, {o.user_id for o in waiting if reasons[o.id] == HELD}, with_sessions=False)
+        playbooks = [each for each in playbooks_to_share(db) if each.state == "awaiting" and user is None]
     retired = [pair for history in holding for pair in _retirements_without_holds(history, Policy.of(settings))]
     return [
         ReviewItem(
@@ -48,7 +53,7 @@ def awaiting(settings: Settings, user: str | None = None) -> list[ReviewItem]:
             replaces=[content for by, content in retired if by == o.id],
         )
         for o in waiting
-    ]
+    ] + [_playbook_item(each) for each in playbooks]
 
 
 def decide(settings: Settings, ids: Sequence[str], *, accept: bool) -> RunReport:
@@ -63,6 +68,14 @@ def decide(settings: Settings, ids: Sequence[str], *, accept: bool) -> RunReport
         return [item.user_id for item in chosen]
 
     return act(settings, "review", record, guarded=False)
+
+
+def _playbook_item(playbook: SharedPlaybook) -> ReviewItem:
+    memory = playbook.memory
+    reason = (
+        f"it would be shared with all users, and too few support it in these words (users with it: {playbook.users})"
+    )
+    return ReviewItem(memory.id, "playbook", APP_OWNER, reason, memory.content, "", None, None, [])
 
 
 def _named(items: list[ReviewItem], prefix: str) -> ReviewItem:

@@ -2,29 +2,44 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
 from memkiln.consolidation.policy import Policy
 from memkiln.errors import MemkilnError
-from memkiln.ledger import Ledger, memories, runs
+from memkiln.ledger import Db, Ledger, memories, runs
 from memkiln.pipeline.report import RunReport
+from memkiln.pipeline.snapshots import playbooks_to_share
 from memkiln.settings import Settings
 
 # These can take long, and never overlap on one home. An operator's short acts run beside them.
 LONG_COMMANDS = ("backfill", "ingest", "reextract", "maintain", "rebuild")
 
+T = TypeVar("T")
+
 
 class Watcher:
     """Shows nothing. The terminal and Prefect each have their own."""
 
+    def opened(self, report: RunReport) -> None:
+        pass
+
+    def waiting(self, holder: str) -> None:
+        self.notice(f"Waiting for {holder}, which holds this home.")
+
     def stage(self, name: str, work: Callable[[], None]) -> None:
         work()
+
+    def each(self, batches: Iterable[T], work: Callable[[T], None]) -> None:
+        """The batches of the stage that is under way, in order."""
+        for batch in batches:
+            work(batch)
 
     def progress(self, stage: str, done: int, total: int | None) -> None:
         pass
@@ -63,6 +78,12 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def count_awaiting(db: Db, user: str | None = None) -> int:
+    """How many items wait for `memkiln review`."""
+    playbooks = sum(each.state == "awaiting" for each in playbooks_to_share(db)) if user is None else 0
+    return len(memories.left_out(db, user, awaiting_review=True)) + playbooks
+
+
 @contextmanager
 def open_run(
     settings: Settings, command: str, watcher: Watcher | None = None, executor: Executor | None = None
@@ -79,6 +100,7 @@ def open_run(
                 runs.take_over(db, run_id, LONG_COMMANDS)
         report = RunReport(run_id, command)
         try:
+            watcher.opened(report)
             yield Run(settings, policy, ledger, watcher, report, executor)
         except BaseException:
             # If the ledger is what failed, the first error is the one to show, and the next run marks this one.
@@ -86,7 +108,7 @@ def open_run(
                 runs.finish(db, run_id, "interrupted", report.model, report.counts())
             raise
         with ledger.write() as db:
-            report.awaiting_review = len(memories.left_out(db, awaiting_review=True))
+            report.awaiting_review = count_awaiting(db)
             runs.finish(db, run_id, "done" if report.ok else "incomplete", report.model, report.counts())
         report.seconds = round(time.monotonic() - started, 2)
 
@@ -98,7 +120,7 @@ def _only_long_run(settings: Settings, command: str, watcher: Watcher) -> Iterat
     try:
         lock.acquire(timeout=0.2)
     except Timeout:
-        watcher.notice(f"Waiting for {holder.read_text() or 'another run'}, which holds this home.")
+        watcher.waiting(holder.read_text() or "another run")
         lock.acquire()
     try:
         holder.write_text(f"the {command} that process {os.getpid()} started at {now():%Y-%m-%d %H:%M:%S} UTC")

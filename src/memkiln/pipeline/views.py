@@ -5,14 +5,15 @@ from datetime import datetime
 
 from memkiln.consolidation.standing import undone_runs
 from memkiln.errors import UsageError
-from memkiln.ledger import Db, Ledger, histories, memories, runs, sessions, todo
+from memkiln.ledger import Db, Ledger, erasure, histories, memories, runs, sessions, todo
 from memkiln.ledger.histories import Provenance
 from memkiln.ledger.memories import RevisionRow
 from memkiln.ledger.runs import Spend
-from memkiln.pipeline.run import now
+from memkiln.pipeline.run import count_awaiting, now
 from memkiln.schemas.memory import Memory
 from memkiln.schemas.observation import Observation, Rejection
 from memkiln.schemas.progress import RunRecord, SessionHead
+from memkiln.schemas.publication import APP_OWNER
 from memkiln.settings import Settings
 
 
@@ -24,6 +25,8 @@ class Status:
     awaiting_review: int
     # Users whose memories are not yet folded or published.
     users_behind: list[str]
+    # Deleted text may still be on the disk, until the next run.
+    erasure_unfinished: bool
     runs: list[RunRecord]
     rolled_back: list[int]
     spend: list[Spend]
@@ -61,12 +64,14 @@ def status(settings: Settings, user: str | None = None) -> Status:
     with Ledger(settings.paths).read() as db:
         among = None if user is None else [user]
         counts = memories.count_by_owner(db, now())
+        behind = todo.waiting(db, "fold", among) | todo.waiting(db, "publish", among)
         return Status(
             sessions=dict.fromkeys(("pending", "done", "empty", "failed"), 0) | sessions.count_by_state(db, user),
             unfinished=sessions.find_heads(db, user, ("pending", "failed")),
             memories=counts if user is None else {user: counts.get(user, 0)},
-            awaiting_review=len(memories.left_out(db, user, awaiting_review=True)),
-            users_behind=sorted(todo.waiting(db, "fold", among) | todo.waiting(db, "publish", among)),
+            awaiting_review=count_awaiting(db, user),
+            users_behind=sorted(behind.keys() - {APP_OWNER}),
+            erasure_unfinished=erasure.is_unfinished(db),
             runs=runs.find(db, limit=10),
             rolled_back=sorted(undone_runs(histories.rollbacks(db))[0]),
             spend=runs.spend(db),

@@ -1,0 +1,36 @@
+"""The optional retention period: old transcripts go, and the quotes that observations cite stay."""
+
+from datetime import timedelta
+
+from memkiln.ledger import histories, notes, sessions, todo
+from memkiln.pipeline.run import Run, now
+from memkiln.schemas.transcript import Message, StoredSession
+
+_BATCH_SESSIONS = 500
+
+
+def drop_old_transcripts(run: Run) -> None:
+    """A session that is not fully extracted keeps its text, or it would be lost."""
+    if run.settings.retention_days is None:
+        return
+    cutoff = now() - timedelta(days=run.settings.retention_days)
+    with run.ledger.read() as db:
+        finished = sessions.find_heads(db, states=("done", "empty"))
+    old = [head.key for head in finished if head.last_said_at < cutoff and head.dropped_turns < len(head.turns)]
+    for start in range(0, len(old), _BATCH_SESSIONS):
+        with run.ledger.write() as db:
+            heads = sessions.heads(db, old[start : start + _BATCH_SESSIONS])
+            sessions.save_transcripts(db, [_hollow(session) for session in sessions.transcripts(db, heads).values()])
+            sessions.save_heads(
+                db, [head.model_copy(update={"dropped_turns": len(head.turns)}) for head in heads.values()]
+            )
+            histories.delete_rejections(db, heads)
+            notes.delete_sessions(db, heads)
+            todo.add(db, (user_id for user_id, _ in heads), "publish", "scrub")
+        run.report.sessions["dropped"] += len(heads)
+
+
+def _hollow(session: StoredSession) -> StoredSession:
+    """The turns keep their places and times, so that the session can still grow."""
+    messages = [Message(role=message.role, content="", timestamp=message.timestamp) for message in session.messages]
+    return session.model_copy(update={"messages": messages, "dropped_turns": len(messages)})

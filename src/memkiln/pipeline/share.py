@@ -1,0 +1,24 @@
+"""The opt-in stage that has users' playbooks reworded for sharing."""
+
+from memkiln.consolidation.generalise import GeneraliseJob
+from memkiln.ledger import Db, playbooks, todo
+from memkiln.llm.jobs import ChatModel
+from memkiln.pipeline.asking import ask_all
+from memkiln.pipeline.run import Run
+from memkiln.prompts import Template
+from memkiln.schemas.playbook import Playbook
+
+
+def generalise(run: Run, model: ChatModel) -> None:
+    template = Template("generalise", run.settings.prompts_dir)
+    ask_all(run, model, "share", lambda db: [GeneraliseJob(each, template) for each in playbooks.unasked(db)], _save)
+
+
+def _save(db: Db, done: list[tuple[GeneraliseJob, Playbook | None]]) -> None:
+    rewrites = {(job.contribution.user_id, job.contribution.key): rewrite for job, rewrite in done}
+    # One that was erased while the model worked has no row to fill in.
+    stored = playbooks.of_users(db, {user_id for user_id, _ in rewrites})
+    old = [each for each in stored if (each.user_id, each.key) in rewrites]
+    new = (each.model_copy(update={"asked": True, "rewrite": rewrites[each.user_id, each.key]}) for each in old)
+    playbooks.replace(db, old, new)
+    todo.add(db, (each.user_id for each in old), "fold")

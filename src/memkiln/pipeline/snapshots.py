@@ -1,0 +1,70 @@
+"""All that agents may read of an owner, according to the ledger."""
+
+from collections.abc import Collection, Iterator
+
+from memkiln.consolidation.sharing import shared_playbooks
+from memkiln.consolidation.standing import undone_runs
+from memkiln.consolidation.summary import running_summary
+from memkiln.ledger import Db, histories, memories, notes, playbooks, runs, sessions
+from memkiln.schemas.playbook import SharedPlaybook
+from memkiln.schemas.publication import APP_OWNER, Passage, Snapshot
+from memkiln.schemas.transcript import StoredSession
+
+# These settings are kept in the ledger, so that an operator's command need not repeat them. Empty means off.
+PASSAGES_FACT = "passages"
+SUMMARIES_FACT = "summaries"
+SHARING_FACT = "users who must support a playbook"
+
+
+def snapshots(db: Db, owners: Collection[str]) -> list[Snapshot]:
+    found = {user_id: Snapshot(user_id) for user_id in owners}
+    for version in memories.versions(db, user_ids=owners).values():
+        found[version.memory.user_id].memories.append(version.memory)
+    if APP_OWNER in found:
+        found[APP_OWNER].memories.extend(each.memory for each in playbooks_to_share(db) if each.state == "shared")
+    with_passages, with_summaries = runs.fact(db, PASSAGES_FACT), runs.fact(db, SUMMARIES_FACT)
+    points = notes.points(db, owners) if with_summaries else {}
+    for session, flags in _flagged_sessions(db, owners) if with_passages or points else ():
+        snapshot = found[session.user_id]
+        if with_passages:
+            snapshot.passages.extend(_passages(session, flags))
+        if summary := running_summary(session, points.get((session.user_id, session.session_id), []), flags):
+            snapshot.memories.append(summary)
+    return list(found.values())
+
+
+def playbooks_to_share(db: Db) -> list[SharedPlaybook]:
+    if not (min_users := runs.fact(db, SHARING_FACT)):
+        return []
+    (history,) = histories.load(db, [APP_OWNER])
+    return shared_playbooks(playbooks.cleared(db), history, int(min_users))
+
+
+def _flagged_sessions(db: Db, owners: Collection[str]) -> Iterator[tuple[StoredSession, dict[int, str]]]:
+    """Each session, with those of its turns that are withheld or outdated."""
+    flags = memories.turn_flags(db, owners)
+    flags |= dict.fromkeys(histories.turns_rejected_for(db, owners, "excluded topic"), "withheld")
+    undone, _ = undone_runs(histories.rollbacks(db))
+    transcripts = sessions.transcripts_of(db, owners)
+    heads = sessions.heads(db, [(session.user_id, session.session_id) for session in transcripts])
+    for session in transcripts:
+        head = heads[session.user_id, session.session_id]
+        if head.first_run not in undone:
+            own = {turn: flag for turn in range(len(head.turns)) if (flag := flags.get((*head.key, turn)))}
+            # A turn that no model has read may hold a request to forget.
+            yield session, own | dict.fromkeys(head.pending_turns, "withheld")
+
+
+def _passages(session: StoredSession, flags: dict[int, str]) -> Iterator[Passage]:
+    for turn, message in enumerate(session.messages):
+        if message.role == "user" and message.content.strip() and flags.get(turn) != "withheld":
+            yield Passage(
+                user_id=session.user_id,
+                session_id=session.session_id,
+                turn=turn,
+                speaker=message.name,
+                namespace=session.namespace,
+                content=message.content,
+                said_at=session.said_at(turn),
+                outdated=flags.get(turn) == "outdated",
+            )
