@@ -32,6 +32,8 @@ class Cast:
     def hear(self, text: str, language: Language) -> None:
         text = self.resolved(text, language)
         found = [_someone(mention.groupdict(), language) for mention in language.all("mention", text)]
+        if not found and language.find("stranger", text):
+            self._recent = [[]]
         if opening := self.subject_of(text, language):
             found.append(opening[0])
         self._named |= {someone.name: someone for someone in found if someone.name and someone.relation}

@@ -52,7 +52,10 @@ def statements(session: StoredSession, turns: set[int]) -> Iterator[Statement]:
         if message.role == "user" and turn <= max(turns, default=-1):
             earlier = [session.messages[other] for other in spoken[max(place - CONTEXT_TURNS, 0) : place]]
             found = speakers.setdefault(message.name, _Speaker()).read(turn, message, earlier)
-            yield from found if turn in turns else ()
+            # What one person tells another to do is no instruction for an assistant.
+            is_to_a_person = bool(earlier) and earlier[-1].role == "user" and earlier[-1].name != message.name
+            if turn in turns:
+                yield from (said for said in found if said.mood != "instruction" or not is_to_a_person)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Serves a GGUF file on loopback for as long as a run needs it."""
 
+import ctypes
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -37,6 +38,14 @@ def serve(settings: Settings, notify: Callable[[str], None]) -> Iterator[LocalSe
     server = _start(path, key, settings)
     try:
         yield LocalServer(f"{server.listening_address}/v1", key, settings.local_model)
+    except Exception:
+        # Stopping the server during a request never returns. This one queues behind any that is left.
+        server.handle_completions({"prompt": ".", "n_predict": 1})
+        raise
+    except BaseException:
+        # The process is ending, and should not wait: the server is left to end with it.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(server))
+        raise
     finally:
         # The bindings have no close(): dropping the last reference stops the server and frees the weights.
         del server
