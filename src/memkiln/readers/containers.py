@@ -1,7 +1,7 @@
-"""Opens gzip, zstd, zip and tar, one inside another, down to the files that they hold."""
+"""Opens gzip, zstd, bzip2, xz, zip and tar, one inside another, down to the files that they hold."""
 
-import gzip
 import io
+import re
 import shutil
 import sys
 import tarfile
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
@@ -20,6 +21,10 @@ from memkiln.readers.results import BadFile, Input
 
 Opener = Callable[[], IO[bytes]]
 _IN_MEMORY = 32 << 20
+# Each group is named after the module that opens it.
+_COMPRESSED = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<zstandard>\x28\xb5\x2f\xfd)|(?P<bz2>BZh\d1AY&SY)|(?P<lzma>\xfd7zXZ\0)"
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,11 @@ class Unpacker:
     def contents(self, source: Source) -> list[Source] | None:
         """What a compressed file or an archive holds; None for any other file."""
         head = source.head(512)
-        if head.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
-            inner = [replace(source, open=_Expansion(source.open, head[0] == 0x1F, self._spend).open, path=None)]
+        if compressed := _COMPRESSED.match(head):
+            expansion = _Expansion(source.open, str(compressed.lastgroup), self._spend)
+            inner = [replace(source, open=expansion.open, path=None)]
+        elif head.startswith((b"7z\xbc\xaf", b"Rar!\x1a")):
+            raise BadFile("7z and RAR archives are not read. Unpack it, and name the folder.")
         elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             inner = _members(source, self._zip(source))
         elif head[257:263] in (b"ustar\0", b"ustar "):
@@ -112,7 +120,7 @@ def _members(archive: Source, openers: dict[str, Opener]) -> list[Source]:
     return [
         Source(f"{archive.name}/{path}", opener, partial(beside, path.parent))
         for path, opener in paths.items()
-        if not any(map(is_litter, path.parts))
+        if not is_litter(path.name) and not any(is_litter(name, folder=True) for name in path.parts[:-1])
     ]
 
 
@@ -145,7 +153,7 @@ class _Expansion:
     """A compressed stream. Each of its bytes is charged once, however often it is read."""
 
     packed: Opener
-    is_gzip: bool
+    module: str
     spend: Callable[[int], None]
     charged: int = 0
 
@@ -157,13 +165,11 @@ class _Expanding(io.RawIOBase):
     def __init__(self, expansion: _Expansion) -> None:
         self.expansion, self.at = expansion, 0
         self.packed = expansion.packed()
-        self.stream: Any
-        if expansion.is_gzip:
-            self.stream = gzip.GzipFile(fileobj=self.packed, mode="rb")
+        module = import_module(expansion.module)
+        if expansion.module == "zstandard":
+            self.stream = module.ZstdDecompressor().stream_reader(self.packed, read_across_frames=True)
         else:
-            import zstandard
-
-            self.stream = zstandard.ZstdDecompressor().stream_reader(self.packed, read_across_frames=True)
+            self.stream = module.open(self.packed, "rb")
 
     def readable(self) -> bool:
         return True

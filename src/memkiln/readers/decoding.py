@@ -10,7 +10,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 # Western text has few accented letters in a row; Cyrillic, Greek and East Asian code pages have little else.
-_OTHER_CODE_PAGE = re.compile("[\udc80-\udcff]{5}")
+_OTHER_CODE_PAGE = re.compile("[\udc80-\udcff]{5,}")
 _AS_WINDOWS = "memkiln-windows-1252"
 
 
@@ -28,7 +28,8 @@ def encoding_of(head: bytes) -> tuple[str, str]:
 def is_other_code_page(head: bytes) -> bool:
     if encoding_of(head)[1] != _AS_WINDOWS or b"\0" in head:
         return False
-    return _OTHER_CODE_PAGE.search(head.decode("utf-8", "surrogateescape")) is not None
+    # A rule of dashes or dots is no word.
+    return any(len(set(run)) > 2 for run in _OTHER_CODE_PAGE.findall(head.decode("utf-8", "surrogateescape")))
 
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:

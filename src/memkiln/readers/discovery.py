@@ -10,19 +10,24 @@ from pathlib import Path
 
 from memkiln.readers.results import Input, Problem
 
-_LITTER = re.compile(
-    r"""(?:\._|~\$|\.~lock|\.\#).*|.*~|\.ds_store|thumbs\.db|desktop\.ini|__macosx|\.git\w*|\.hg|\.svn|\.venv|\.trash.*
-    |\.env(?:\..*)?|node_modules|__pycache__|\.ipynb_checkpoints|.*-(?:wal|shm|journal)
-    |(?:readme|licen[cs]e|changelog|contributing|agents|skill)(?:\.md|\.txt|\.rst)?
+# Claude Code keeps long tool output in "tool-results".
+_LITTER_FOLDER = re.compile(
+    r"__macosx|\.git|\.hg|\.svn|\.venv|\.trash.*|node_modules|__pycache__|\.ipynb_checkpoints|tool-results", re.I
+)
+# ChatGPT's export holds each upload as "file-ID-name".
+_LITTER_FILE = re.compile(
+    r"""(?:\._|~\$|\.~lock|\.\#).*|.*~|\.ds_store|thumbs\.db|desktop\.ini|\.git\w*|\.env(?:\..*)?
+    |.*\.\w+-(?:wal|shm|journal)|file[-_][a-z\d]{16,}-.+
+    |(?:readme|licen[cs]e|changelog|contributing)(?:\.md|\.txt|\.rst)?|(?:agents|skill|memory)\.md
     |.*\.(?:png|jpe?g|gif|webp|heic|svg|ico|bmp|tiff?|mp[34]|m4a|wav|ogg|webm|mov|pdf|docx?|pptx?|html?|css|js|ts
         |pyc?|ipynb|sh|so|dll|exe|toml|ya?ml|ini|lock|swp|tmp|part|crdownload|crc|woff2?|ttf)""",
     re.I | re.X | re.S,
 )
 
 
-def is_litter(name: str) -> bool:
+def is_litter(name: str, *, folder: bool = False) -> bool:
     """Whether a file or folder of this name is plainly no transcript."""
-    return _LITTER.fullmatch(name) is not None
+    return (_LITTER_FOLDER if folder else _LITTER_FILE).fullmatch(name) is not None
 
 
 def discover(paths: Sequence[str], *, skip: Path | None = None) -> Iterator[Input | Problem]:
@@ -70,7 +75,7 @@ class _Walker:
                 yield Problem(path, None, "This is memkiln's own home. Keep transcripts in another folder.")
             return
         with os.scandir(path) as listing:
-            entries = sorted(entry.path for entry in listing if not is_litter(entry.name))
+            entries = sorted(entry.path for entry in listing if not is_litter(entry.name, folder=entry.is_dir()))
         if named and not entries:
             yield Problem(path, None, "The folder holds no transcripts.", "warning")
         for entry in entries:

@@ -51,6 +51,8 @@ class Document:
         self.failed = False
         # Set by a format that knows why the file holds no human speech.
         self.machine_only = False
+        # A conversation in it asked not to be remembered.
+        self.withheld = False
 
     @cached_property
     def head(self) -> str:
@@ -81,16 +83,20 @@ class Document:
             while line := text.readline(limits.RECORD_CHARS):
                 if len(line) == limits.RECORD_CHARS:
                     raise BadFile(f"A line is over {limits.RECORD_CHARS:,} characters. Split it.")
-                yield line
+                # Some Windows programs end a file with Ctrl-Z.
+                yield line.removesuffix("\x1a")
 
     def records(self) -> Iterator[Record]:
-        """Each JSON record, as its line and its value. Broken ones are reported and skipped."""
+        """Each JSON record, as its line and its value. Broken and private ones are reported and skipped."""
         for item in self._first_records if len(self._first_records) < _SAMPLE else self._scan():
             self.line = item.line
-            if isinstance(item, Record):
-                yield item
-            else:
+            if isinstance(item, Broken):
                 self.report(item.message, "warning" if item.half_written else "error")
+            elif Fields(item.value).flag("is_do_not_remember", "do_not_remember"):
+                self.withheld = True
+                self.report("A conversation marked do-not-remember was left out.", "warning")
+            else:
+                yield item
 
     def time(self, value: object) -> datetime | None:
         """Reads a time in any usual spelling, by the user's zone and date order. Raises BadRecord."""

@@ -24,14 +24,6 @@ def session_id_of(record: Fields) -> str | None:
     )
 
 
-def is_private(record: Fields, document: Document) -> bool:
-    """Whether the conversation asks not to be remembered. If so, that is reported."""
-    private = record.flag("is_do_not_remember", "do_not_remember")
-    if private:
-        document.report("A conversation marked do-not-remember was left out.", "warning")
-    return private
-
-
 def session_from(record: Fields, messages: list[Message], document: Document, id: str | None = None) -> Session:
     started_at = document.time(record.get(*START_KEYS))
     return Session(

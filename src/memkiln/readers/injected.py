@@ -4,7 +4,7 @@ import re
 
 _RELAY = re.compile(r"\s*For context:\s*(?:$|\[[^\]\n]+\] (?:said|called|thought|`))")
 _SUMMARIES = ("Here is a summary of the conversation to date", "This session is being continued from a previous")
-_RECAP = re.compile(r"\s*(?:For context, here is the conversation so far[^<]*)?<CONVERSATION HISTORY>")
+_RECAP = re.compile(r"\s*(?:For context, here is the conversation so far[^<]*|.{1,200}\n\s*)?<CONVERSATION HISTORY>")
 
 
 class Wrappers:

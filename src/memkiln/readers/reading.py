@@ -1,6 +1,5 @@
 """Reads one input: unpacks it, finds each file's format, and makes its sessions safe to store."""
 
-import gzip
 import re
 import tarfile
 import zipfile
@@ -28,7 +27,7 @@ _DATA_FILE = re.compile(r"\.(?:jsonl?|ndjson|csv|tsv|parquet|xlsx?|ods|zip)(?:\.
 _SIDE_FILE = re.compile(
     r"""(?:^|[/\\])(?:(?:users?|projects|memories|shared_conversations|message_feedback|model_comparisons|group_chats
         |shopping|sora|history|auth|version|package(?:-lock)?|tsconfig|sessions?[-_]index|\.[^/\\]*
-        |[^/\\]*(?:settings|config|manifest|\.meta)[^/\\]*)|(?:projects|todos|tool-results)[/\\][^/\\]*)\.jsonl?$""",
+        |[^/\\]*(?:settings|config|manifest|\.meta)[^/\\]*)|(?:projects|todos)[/\\][^/\\]*)\.jsonl?$""",
     re.I | re.X,
 )
 _UNKNOWN = "It is in no format that memkiln reads. See docs/formats.md for the formats, and for how to add one."
@@ -132,7 +131,7 @@ def _drain(document: Document) -> list[Problem]:
 def _closing_notes(document: Document, format: Format, silent: bool) -> Iterator[Problem]:
     if (more := document.reported - limits.PROBLEMS_PER_FILE) > 0:
         yield Problem(document.name, None, f"{more:,} more records have problems. Mend those above first.", "warning")
-    if silent and not document.failed:
+    if silent and not document.failed and not document.withheld:
         message = f"It was read as {format.name}, but holds no speech. If it should, the format may have changed."
         yield Problem(document.name, None, message, "warning")
 
@@ -156,11 +155,11 @@ def _explain(error: Exception) -> str:
     """Only our own messages are passed on: another library's may quote the file."""
     if isinstance(error, BadFile):
         return str(error)
-    damaged = zipfile.BadZipFile | tarfile.TarError | gzip.BadGzipFile | zlib.error | EOFError | NotImplementedError
-    if isinstance(error, damaged) or type(error).__name__ == "ZstdError":
-        return "The archive is damaged, cut short or packed in an unusual way. Unpack it yourself, or get a new copy."
     if isinstance(error, OSError) and error.strerror:
         return f"It cannot be read ({error.strerror}). Check the path and its permissions."
+    damaged = zipfile.BadZipFile | tarfile.TarError | OSError | zlib.error | EOFError | NotImplementedError
+    if isinstance(error, damaged) or type(error).__name__ in ("ZstdError", "LZMAError"):
+        return "The archive is damaged, cut short or packed in an unusual way. Unpack it yourself, or get a new copy."
     return f"Its reader failed with {type(error).__name__}. Check that the file is whole; if so, the reader has a bug."
 
 

@@ -1,6 +1,7 @@
 """What reading takes and gives."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,14 @@ from typing import Literal
 
 from memkiln.schemas.transcript import Session
 
-# "hi" and "good morning" open many conversations, so an id is drawn from more than that.
-_TELLING_LENGTH = 14
+# Greetings open many conversations and hold nothing to remember, so an id is drawn from more than them.
+_GREETINGS = frozenset(
+    """hi hello hey hiya yo good morning afternoon evening day there again how are you u today doing is it going what s
+    up ok okay thanks thank please test testing start help can me i need have a question continue yes no chatgpt claude
+    hola buenos buenas días tardes noches qué tal olá oi bom boa dia tarde noite tudo bem bonjour bonsoir salut ça va
+    hallo guten morgen tag abend ciao buongiorno привет здравствуйте
+    你好 您好 在吗 こんにちは おはよう 안녕하세요""".split()  # noqa: SIM905
+)
 
 
 class BadRecord(Exception):
@@ -70,8 +77,12 @@ def derived_ids(session: Session) -> Iterator[str]:
     telling = False
     for message in session.messages:
         opening.update(repr((message.role, message.name, message.content)).encode())
-        telling = telling or (message.role == "user" and len(message.content.encode()) >= _TELLING_LENGTH)
+        telling = telling or (message.role == "user" and not _is_greeting(message.content))
         if telling:
             yield opening.hexdigest()[:16]
     if not telling:
         yield opening.hexdigest()[:16]
+
+
+def _is_greeting(text: str) -> bool:
+    return _GREETINGS.issuperset(re.findall(r"\w+", text.lower()))

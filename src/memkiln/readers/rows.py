@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
 
+from memkiln.readers.document import Document
 from memkiln.readers.envelope import first_time
+from memkiln.readers.fields import key
 from memkiln.readers.turns import role_of
 from memkiln.schemas.transcript import Message, Session
 
@@ -27,7 +29,8 @@ class _Group:
 
 
 class Gatherer:
-    def __init__(self) -> None:
+    def __init__(self, document: Document) -> None:
+        self._document = document
         # Several users can have sessions of one id.
         self._groups: dict[str | None, list[_Group]] = {}
         self._owned: dict[tuple[str | None, str | None], _Group] = {}
@@ -52,7 +55,13 @@ class Gatherer:
 
     def finish(self, session_id: str | None) -> Iterator[Session]:
         self._latest.pop(session_id, None)
-        for group in self._groups.pop(session_id, []):
+        groups = self._groups.pop(session_id, [])
+        if session_id and len(groups) > 1 and _may_be_one(groups):
+            message = (
+                "A session's rows name several users, and each user's are read apart. If it has one, correct them."
+            )
+            self._document.report(message, "warning")
+        for group in groups:
             del self._owned[session_id, group.user_id]
             messages = [turn for row in _ordered(group.rows) for turn in row.turns]
             yield Session(
@@ -66,6 +75,11 @@ class Gatherer:
     def finish_all(self) -> Iterator[Session]:
         for session_id in list(self._groups):
             yield from self.finish(session_id)
+
+
+def _may_be_one(groups: list[_Group]) -> bool:
+    """Owners such as "ana" and "ANA", or an agent's own id on its rows. To join them on a guess could leak."""
+    return any(map(_silent, groups)) or len({key(group.user_id or "") for group in groups}) < len(groups)
 
 
 def _silent(group: _Group) -> bool:

@@ -10,16 +10,19 @@ from zoneinfo import ZoneInfo
 from memkiln.readers.results import BadRecord
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:e\+?\d+)?", re.I)
+# .NET's JSON, and a spreadsheet's thousands.
+_DRESSED_NUMBER = re.compile(r"/Date\((\d+)(?:[+-]\d{4})?\)/|(\d{1,3}(?:,\d{3}){3,})")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
 _NO_DATE = re.compile(r"|0|-+|null|none|n/?a|nan|nat|#n/a|\\n|unknown|\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?", re.I)
 _NAMED_ZONE = re.compile(r"\s*\[?\b([A-Z][a-z]+(?:/[A-Za-z_-]+)+)\]?$")
 # dateutil reads GMT+2 as POSIX does, two hours west, and stumbles on JavaScript's "(Central European Time)".
-_NOISE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\s*\([A-Za-z ]+\)$")
+_NOISE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\s*\([A-Za-z ]+\)$| Uhr$")
+_WORDED_DATE = re.compile(r"(?=.*\b\d{4}\b)\D*\d\d?\.? [^\W\d]{2}")
 _ZONE_HOURS = {
     "UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3,
     "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
     "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
-}
+}  # fmt: skip
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 (a spreadsheet's times are local)
 
 
@@ -81,6 +84,8 @@ class Clock:
     def _from_text(self, text: str) -> datetime | None:
         if len(text) > 100:
             raise ValueError
+        if dressed := _DRESSED_NUMBER.fullmatch(text):
+            text = dressed[1] or dressed[2].replace(",", "")
         if _NUMBER.fullmatch(text):
             return self._parse(int(text) if text.isdigit() else float(text.replace(",", ".")))
         try:
@@ -95,10 +100,13 @@ class Clock:
         zone = _NAMED_ZONE.search(text)
         text = _YEAR_LAST.sub(self._year_first, text[: zone.start()] if zone else text, count=1)
         # What the text leaves out comes from the default, so two defaults show whether the date is whole.
-        time, other = (
-            parser.parse(text, default=datetime(year, month, month), tzinfos=_zone)  # noqa: DTZ001
-            for year, month in ((2000, 1), (2004, 3))
-        )
+        try:
+            time, other = (
+                parser.parse(text, default=datetime(year, month, month), tzinfos=_zone)  # noqa: DTZ001
+                for year, month in ((2000, 1), (2004, 3))
+            )
+        except ValueError:
+            time = other = _in_another_language(text)
         if time.date() != other.date():
             raise ValueError
         return time.replace(tzinfo=ZoneInfo(zone[1])) if zone and not time.tzinfo else time
@@ -122,6 +130,19 @@ class Clock:
         day, month = (first, second) if order == "dmy" else (second, first)
         century = 0 if len(match[4]) == 4 else 1900 if year >= 70 else 2000
         return date(century + year, month, day).isoformat()
+
+
+def _in_another_language(text: str) -> datetime:
+    """A whole date with its month in words, such as "20. Januar 2025"."""
+    if not _WORDED_DATE.match(text):
+        raise ValueError
+    from dateparser import parse
+
+    languages = ["es", "pt", "fr", "de", "it", "nl", "pl", "sv", "tr", "ru"]
+    time = parse(text, languages=languages, settings={"STRICT_PARSING": True, "PARSERS": ["absolute-time"]})
+    if time is None:
+        raise ValueError
+    return time
 
 
 def _zone(name: str | None, offset: int | None) -> tzinfo | None:

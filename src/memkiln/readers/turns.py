@@ -16,14 +16,15 @@ CONTENT_KEYS = ("content", "parts", "text", "value", "message", "body", "utteran
 TIME_KEYS = ("timestamp", "created_at", "create_time", "time", "sent_at", "datetime", "date", "created", "ts")
 
 _SPELLINGS: dict[Role, str] = {
-    "user": "user human customer client visitor caller prompter enduser you me usuario utilisateur benutzer 用户",
+    "user": "user human customer client visitor caller prompter enduser you me guest member "
+    "usuario utilizador cliente utilisateur benutzer nutzer kunde utente gebruiker пользователь 用户 ユーザー 사용자",
     "assistant": "assistant ai bot chatbot aiassistant model agent gpt chatgpt claude gemini bard bing copilot llm "
-    "asistente assistente assistent 助手",
+    "support supportagent virtualassistant asistente assistente assistent agente ассистент 助手 アシスタント",
     "system": "system developer sys instructions sistema systeme 系统",
     "tool": "tool function observation ipython toolresult tooloutput toolresponse functionresponse functionresult "
     "functioncall toolcall",
 }
-_ROLES: dict[str, Role] = {spelling: role for role, words in _SPELLINGS.items() for spelling in words.split()}
+_ROLES: dict[str, Role] = {key(spelling): role for role, words in _SPELLINGS.items() for spelling in words.split()}
 _TEXT_PARTS = frozenset(("", "text", "inputtext", "outputtext", "refusal", "voicenote", "audiotranscription"))
 _CALL = re.compile(r".*(?:tooluse|call)|mcpapprovalrequest")
 _OUTPUT = re.compile(r".*(?:toolresult|call(?:output|result|response))")

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from memkiln.readers.document import Document, Format
-from memkiln.readers.envelope import START_KEYS, first_time, is_private, session_id_of, user_of
+from memkiln.readers.envelope import START_KEYS, first_time, session_id_of, user_of
 from memkiln.readers.fields import Fields, decoded
 from memkiln.readers.history import History, Said, speech
 from memkiln.readers.results import BadRecord
@@ -46,7 +46,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Iterator[Session]:
-    loose, log = Gatherer(), _Log()
+    loose, log = Gatherer(document), _Log()
     for line, value in document.records():
         with document.record(line):
             record = Fields({"messages": value} if isinstance(value, list) else value)
@@ -150,8 +150,6 @@ def _call(record: Fields, document: Document) -> _Call | None:
         if record.has(*CONTENT_KEYS):
             raise BadRecord('This message has no "role", and was skipped. Add one.')
         document.report("This record holds no messages, and was skipped.", "warning")
-        return None
-    if is_private(record, document):
         return None
     time = document.time(record.get(*START_KEYS) or response.get(*START_KEYS))
     is_request = bool(items) and (request.has("model") or request is not record)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from memkiln.readers.branches import active_branch
 from memkiln.readers.document import Document, Format
-from memkiln.readers.envelope import first_time, is_private
+from memkiln.readers.envelope import first_time
 from memkiln.readers.fields import Fields, as_id
 from memkiln.readers.turns import call_part, content_parts, joined, output_part, part_turn, role_name, role_of
 from memkiln.schemas.transcript import Message, Session
@@ -29,8 +29,6 @@ def read(document: Document) -> Iterator[Session]:
 
 
 def _session(record: Fields, user_id: str | None, document: Document) -> Session | None:
-    if is_private(record, document):
-        return None
     mapping = record.get("mapping")
     if not isinstance(mapping, dict):
         document.report('A conversation with no "mapping" of messages was skipped.', "warning")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memkiln.readers.branches import active_branch
 from memkiln.readers.document import Document, Format
-from memkiln.readers.envelope import first_time, is_private
+from memkiln.readers.envelope import first_time
 from memkiln.readers.fields import Fields
 from memkiln.readers.turns import role_name, turns
 from memkiln.schemas.transcript import Message, Session
@@ -21,9 +21,7 @@ def read(document: Document) -> Iterator[Session]:
     return document.each_object(lambda record: _session(record, document))
 
 
-def _session(record: Fields, document: Document) -> Session | None:
-    if is_private(record, document):
-        return None
+def _session(record: Fields, document: Document) -> Session:
     messages: list[Message] = []
     for item in _branch(record, document):
         content = item.array("content") or _PLACEHOLDER.sub("", item.text("text", "content"))
@@ -39,7 +37,9 @@ def _session(record: Fields, document: Document) -> Session | None:
 
 def _branch(record: Fields, document: Document) -> list[Fields]:
     items = {item.id("uuid") or str(place): item for place, item in enumerate(record.children("chat_messages"))}
-    if not any(item.id("parent_message_uuid") in items for item in items.values()):
+    # Edits of a first prompt that got no reply have only the root as their parent.
+    unanswered = all(item.id("parent_message_uuid") and role_name(item) == "human" for item in items.values())
+    if not unanswered and not any(item.id("parent_message_uuid") in items for item in items.values()):
         return list(items.values())
     # A message from before links were recorded follows the one above it.
     above = dict(zip(items, [None, *items], strict=False))

@@ -20,7 +20,8 @@ _LABEL = re.compile(
       |(?P<bare>\d[\d:./,T\ +Z-]{3,35}(?:[AaPp][Mm])?)\s[-|]?\s?)?
     [*_]{0,2}(?:[^\w\s\x00-\x7f]{1,4}\s?)?(?P<open>[\[<])?
     (?P<who>[^\W\d_]{2,12}(?:\ [^\W\d_]{4,9})??)(?:\ said)?[\]>]?[*_]{0,2}
-    (?:\s{0,2}[\[(（](?P<after>[^\])）]{1,60})[\])）])?[*_]{0,2}\s{0,8}(?P<colon>[:：](?:[*_]{1,2}(?=\s|$))?|$)""",
+    (?:\s{0,2}[\[(（](?P<after>[^\])）]{1,60})[\])）])?[*_]{0,2}\s{0,8}
+    (?P<colon>[:：](?:[*_]{1,2}(?=\s|$))?|$|(?<=\]\ ))""",
     re.X,
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -54,13 +55,13 @@ def recognises(document: Document) -> bool:
         return False
     roles = {label.role for label in labels}
     first_line = document.head.lstrip().partition("\n")[0]
-    opens = (label := _label(first_line)) is not None and label.who in ("user", "human")
+    opens = (label := _label(first_line)) is not None and label.who in ("user", "human") and label.lead != "-"
     return {"user", "assistant"} <= roles or opens
 
 
 def read(document: Document) -> Iterator[Session]:
-    lines = [_COLOUR.sub("", line.rstrip("\n")) for line in document.lines()]
-    labels = _labels(lines)
+    lines = [_COLOUR.sub("", line).rstrip() for line in document.lines()]
+    labels = _labels(lines, document)
     draft = _Draft()
     for place, line in enumerate(lines):
         if label := labels.get(place):
@@ -91,7 +92,7 @@ def _label(line: str) -> _Label | None:
     return _Label(role, key(match["who"]), lead, time, None if dated else after or None, line[match.end() :])
 
 
-def _labels(lines: list[str]) -> dict[int, _Label]:
+def _labels(lines: list[str], document: Document) -> dict[int, _Label]:
     """The lines that start turns. Those in front matter or a code block, or marked unlike the first, only look so."""
     body = lines.index("---", 1) if lines[:1] == ["---"] and "---" in lines[1:20] else 0
     if any((label := _label(line)) and label.role == "assistant" for line in lines[:body]) or not any(
@@ -109,9 +110,15 @@ def _labels(lines: list[str]) -> dict[int, _Label]:
     # A block that never closes is no block.
     found |= fenced or {}
     plain = {label.role for label in found.values() if label.who in _PLAIN_LABELS}
-    found = {at: label for at, label in found.items() if label.who in _PLAIN_LABELS or label.role not in plain}
-    leads = {label.role: label.lead for label in reversed(found.values())}
-    return {at: label for at, label in found.items() if label.lead[:1] == leads[label.role][:1]}
+    usual = {at: label for at, label in found.items() if label.who in _PLAIN_LABELS or label.role not in plain}
+    leads = {label.role: label.lead for label in reversed(usual.values())}
+    kept = {at: label for at, label in usual.items() if label.lead[:1] == leads[label.role][:1]}
+    if unlike := [at for at, label in found.items() if at not in kept and label.role == "user" and label.lead != ">"]:
+        document.line = unlike[0] + 1
+        document.report(
+            "This label is unlike the user's first, so it starts no turn. If it should, match it.", "warning"
+        )
+    return kept
 
 
 def _details_ending(lines: list[str]) -> dict[str, str] | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memkiln.readers.document import Document, Format
-from memkiln.readers.envelope import is_private, session_from
+from memkiln.readers.envelope import session_from
 from memkiln.readers.fields import Fields, decoded
 from memkiln.readers.results import BadRecord
 from memkiln.readers.turns import CONTENT_KEYS, TIME_KEYS, joined, parts, role_name, role_of, turns
@@ -27,15 +27,13 @@ def read(document: Document) -> Iterator[Session]:
     return document.each_object(lambda record: _session(record, document))
 
 
-def _session(record: Fields, document: Document) -> Session | None:
+def _session(record: Fields, document: Document) -> Session:
     items = decoded(record.get("messages"))
     if not isinstance(items, list):
         raise BadRecord('The session has no list of "messages", and was skipped. Add one, or remove the record.')
     for name in ("user_id", "session_id"):
         if not isinstance(record.get(name), str | None) and not record.id(name):
             raise BadRecord(f'The session\'s "{name}" is neither text nor a whole number. Correct it.')
-    if is_private(record, document):
-        return None
     messages = [_message(item, turn, document) for turn, item in enumerate(items)]
     return session_from(record, messages, document, record.id("id"))
 

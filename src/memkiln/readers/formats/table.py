@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -71,7 +72,7 @@ def read(document: Document) -> Iterator[Session]:
             document.report(f"It has no column {header!r} for {name}. Check --column.", "warning")
     # A first pass finds where each session ends, so that only the open ones are held.
     last = {session_id: line for line, _, session_id in _rows(document, layout)}
-    gatherer = Gatherer()
+    gatherer = Gatherer(document)
     for line, cells, session_id in _rows(document, layout):
         with document.record(line):
             try:
@@ -205,9 +206,9 @@ def _values(column: Any) -> list[Any]:
 
 
 def _id(cell: object) -> str | None:
-    """Spreadsheets and data frames write the id 42 as 42.0."""
+    """Spreadsheets and data frames write the id 42 as 42.0, and typed accents come in two forms."""
     id = as_id(cell)
-    return None if id is None or id in _BLANKS else re.sub(r"^(\d+)\.0+$", r"\1", id)
+    return None if id is None or id in _BLANKS else re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFC", id))
 
 
 def _row(cells: dict[str, Any], session_id: str | None, document: Document) -> Row:
