@@ -48,6 +48,16 @@ SECRETS = {
         "curl -u bob:⟦hunter22⟧ https://example.com",
         "mysql -u root -p⟦hunter22⟧ shop",
         "tool --password ⟦hunter22⟧ --verbose",
+        "My password, by the way, is ⟦Zebra!42⟧",
+        "I set my password as ⟦Moon#123⟧",
+        "I log in with ana / ⟦Pa55w0rd!⟧",
+        "my passwords are ⟦abc123xyz⟧ and ⟦def456uvw⟧",
+        "my password is ⟦Charming⟧",
+        'The passphrase is "⟦the quick brown fox⟧".',
+        "My seed phrase is ⟦abandon ability able about above absent absorb abstract absurd abuse access accident⟧",
+        "| password | ⟦Tiger2020⟧ |",
+        "postgres://app:⟦ab/cd+12⟧@db.example.com/shop",
+        'requests.get(url, auth=("ana", "⟦hunter22⟧"))',
         "CREATE USER bob IDENTIFIED BY '⟦hunter22⟧';",
     ],
     "pin": ["My PIN is ⟦4821⟧.", "cvv ⟦737⟧", "The door code is ⟦55 12 90⟧."],
@@ -61,18 +71,27 @@ SECRETS = {
         "My API key is ⟦9f86d081884c7d659a2feaa0c55ad015⟧.",
         f"my Mistral key is ⟦{BODY}⟧",
         f'"first\\n⟦ghp_{BODY}⟧"',
+        *(f"Use ⟦{prefix}{'abcdefgh' * 4}⟧." for prefix in ("sk-proj-", "ghp_")),
+        f"A new vendor's ⟦acme_live_{BODY}⟧",
+        f"https://⟦{BODY}⟧@github.com/a/b.git",
+        "JWT_SECRET=⟦supersecretvalue⟧",
+        "⟦AKIA" + "IOSFODNN7EXAMPLE⟧ / ⟦wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY⟧",
         f"密钥⟦sk-{BODY}⟧在这里",
     ],
     "private_key": [f"Here: ⟦{BEGIN}\n{BODY}\nab==\n{END}⟧ thanks", f"⟦{BEGIN}\n{BODY}\n{BODY}⟧\nWhy is it cut off?"],
     "card": [
         "It is ⟦4111 1111 1111 1111⟧ 12/27.",
         "⟦5555-5555-5555-4444⟧",
+        "⟦4242–4242–4242–4242⟧",
+        "⟦6205 5000 0000 0000 004⟧",
         "Amex ⟦3782 822463 10005⟧.",
         "用⟦4111111111111111⟧付款",
         "My card number is ⟦1234 5678 9012 3456⟧.",
     ],
     "bank_account": [
         "Pay ⟦DE89 3704 0044 0532 0130 00⟧ by Friday",
+        "⟦DE89-3704-0044-0532-0130-00⟧",
+        "My account at Contoso is ⟦000123456789⟧",
         "⟦GB82WEST12345698765432⟧",
         "Account number ⟦12345678⟧, sort code ⟦20-00-00⟧.",
         "The routing number is ⟦021000021⟧.",
@@ -97,6 +116,15 @@ My password is 12 characters long.
 The password is not working.
 The password was changed yesterday.
 A password is required.
+Wrong password: try again
+The problem with my password is memory.
+I forgot my password, Office365 locked me out.
+My boarding pass is LH1234, and GPIO pin 1000 is free.
+sort_key = created_at_2024
+const password = await prompt()
+<input type=password id=pass123>
+I lost my passport on flight LH123456, routing 192.168.100.1.
+See toolu_01A09q90qw90lq917835lq9 and hf_hub_download_with_retry2.
 Passwords are hashed, and the password hash is 5f4dcc3b5aa765d61d8327deb882cf99.
 I need to reset my password for Office365.
 I reset my password to get back in.
@@ -161,6 +189,11 @@ def test_a_secret_is_masked_wherever_the_session_repeats_it():
     ]
 
 
+def test_a_repeat_may_be_spaced_or_capitalised_otherwise():
+    after = contents("SSN 536228741, and my password is sunshine", "Sunshine is weak. Is it 536 22 8741?")
+    assert after[1] == "[REDACTED:password] is weak. Is it [REDACTED:national_id]?"
+
+
 def test_a_repeat_is_not_sought_inside_other_words_nor_for_a_default():
     after = contents("My PIN is 4821, at postgres://postgres:postgres@db", "Order 948213 is in postgres. 4821!")
     assert after[1] == "Order 948213 is in postgres. [REDACTED:pin]!"
@@ -168,6 +201,10 @@ def test_a_repeat_is_not_sought_inside_other_words_nor_for_a_default():
 
 def test_a_bare_answer_to_a_request_for_the_password_is_masked():
     assert contents("Hi", "What is your password?", "hunter22")[2] == "[REDACTED:password]"
+    assert contents("Hi", "What's the wifi password?", "sunshine")[2] == "[REDACTED:password]"
+    assert contents("Hi", "Your password?", "Sure, it's Tiger2020, ok?")[2] == "Sure, it's [REDACTED:password], ok?"
+    assert contents("Hi", "What is your password?", "Why?")[2] == "Why?"
+    assert contents("Hi", "Do you need a password reset?", "Office365")[2] == "Office365"
     assert contents("Hi", "Did you reset your password?", "yes, yesterday")[2] == "yes, yesterday"
 
 

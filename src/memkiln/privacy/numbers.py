@@ -6,7 +6,7 @@ from importlib import import_module
 
 from memkiln.privacy.spans import Span
 
-_GAP = "[ \u00a0.-]"
+_GAP = "[ \u00a0\u2009\u202f.–-]{1,2}"
 _CARD = rf"[2-6]\d{{3}}(?:\d{{9,15}}|(?:{_GAP}\d{{4}}){{3}}|{_GAP}\d{{6}}{_GAP}\d{{4,5}})"
 _ISSUED = re.compile(r"4(?:\d{12}|\d{15}|\d{18})|(?:5[0-8]|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[0689]\d{12}|62\d{15,17}")
 
@@ -15,8 +15,9 @@ _SHAPES = [
     (label, check, re.compile(rf"(?:(?<![\w-])(?<!\d\.)|(?<=\\n))(?:{shape})(?!\w|[.-]\d|-\w{{8}})", re.ASCII))
     for label, check, shape in (
         ("card", "luhn", _CARD),
+        ("card", "luhn", rf"[46]\d{{3}}(?:{_GAP}\d{{4}}){{3}}{_GAP}\d{{3}}"),
         ("national_id", None, r"(?!000|666)\d{3}-(?!00)\d\d-(?!0000)\d{4}"),  # United States
-        ("national_id", None, r"[A-CEGHJ-PR-TW-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]"),  # United Kingdom
+        ("national_id", None, r"[A-CEGHJ-TW-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]"),  # United Kingdom
         ("national_id", "es.nif", r"(?:\d{8}|[XYZ]-?\d{7})-?[A-Z]"),
         ("national_id", "br.cpf", r"\d{3}\.\d{3}\.\d{3}-\d\d"),
         ("national_id", "fr.nir", r"[12] \d\d \d\d \d[\dAB] \d{3} \d{3} \d\d"),
@@ -27,7 +28,7 @@ _SHAPES = [
         ("national_id", "ch.ssn", r"756\.\d{4}\.\d{4}\.\d\d"),
     )
 ]
-_IBAN = re.compile(r"(?<![A-Za-z\d])[A-Za-z]{2}\d\d(?: ?[A-Za-z\d]){11,30}", re.ASCII)
+_IBAN = re.compile(r"(?<![A-Za-z\d])[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z\d]){11,30}", re.ASCII)
 # One in ten numbers passes the Luhn check by chance.
 _OTHER_NUMBER = re.compile(
     r"(?:order|invoice|tracking|ticket|serial|reference|ref|imei|part|sku"
@@ -38,11 +39,13 @@ _OTHER_NUMBER = re.compile(
 _NAMES = {
     "card": r"card (?:number|no|#)|card_?number|(?:credit|debit) card|tarjeta|cartão|carte (?:bancaire|de crédit)"
     r"|kreditkarte\w{0,8}|kartennummer|carta di credito|卡号|信用卡|カード番号",
-    "bank_account": r"(?:account|acct|routing)[ _]?(?:number|no|#)|(?:bank|checking|savings) account|routing"
+    "bank_account": r"(?:account|acct|routing)[ _]?(?:number|no|#)|(?:bank|checking|savings) account"
+    r"|routing(?= is|:| \d{9})|acct|my account(?= at )"
     r"|sort code|iban|bsb|clabe|número de (?:cuenta|conta)|cuenta bancaria|conta (?:bancária|corrente)"
     r"|numéro de compte|kontonummer|numero di conto|银行账号|银行账户|口座番号",
     "national_id": r"ssn|sin(?= is|:| number)|social (?:security|insurance)|national (?:id|insurance|identity)|passport"
     r"|tax(?:payer)?[ _](?:id|file number)|itin|nhs number|medicare number|driv(?:er['’]?s?|ing) licen[cs]e"
+    r"|my social(?= is)|my id (?:number|no)|ni (?:number|no)|steuernummer"
     r"|id card|aadhaa?r|dni|nie(?= es|:)|nif|cpf|curp|bsn|pesel|personnummer|pasaporte|passaporte|passeport"
     r"|passaporto|reisepass\w{0,6}|sécurité sociale|seguridad social|steuer-?id\w{0,20}|\w{0,8}ausweisnummer"
     r"|sozialversicherungsnummer|codice fiscale|身份证|身分證|护照|マイナンバー|パスポート番号|주민등록번호",
@@ -58,8 +61,12 @@ _NAMED = {
     )
     for label, names in _NAMES.items()
 }
-_NOT_ITS_NUMBER = re.compile(r"\b(?:and|order|invoice|ref|reference|balance|limit|has|have|paid|owe|with|call|phone)\b")
-_DATE_OR_AMOUNT = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}[-/]\d{4}|\d+\.\d\d")
+_NOT_ITS_NUMBER = re.compile(
+    r"\b(?:and|order|invoice|ref|reference|balance|limit|has|have|paid|owe|with|call|phone|flight|appointment|ticket)\b"
+)
+_DATE_OR_AMOUNT = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}[-/]\d{4}|20\d\d 20\d\d|\d+\.\d\d"
+)
 _DIGITS = re.compile(r"[0-9](?:[^0-9]{0,2}[0-9]){4,}+")
 _WIDE_DIGITS = str.maketrans("０１２３４５６７８９－\u3000", "0123456789- ")
 _HAS_WIDE_DIGIT = re.compile("[０-９]")
@@ -112,7 +119,7 @@ def _ibans(text: str, start: int, end: int) -> Iterator[Span]:
         start = match.start() + 4
         for word in re.finditer(r"\S+", match[0]):
             stop = match.start() + word.end()
-            number = match[0][: word.end()].replace(" ", "").upper()
+            number = match[0][: word.end()].replace(" ", "").replace("-", "").upper()
             is_whole = len(number) >= 15 and not (text[stop : stop + 1].isascii() and text[stop : stop + 1].isalnum())
             if is_whole and _holds("iso7064.mod_97_10", number[4:] + number[:4]) and _is_iban(number):
                 yield Span(match.start(), stop, "bank_account")

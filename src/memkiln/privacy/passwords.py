@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from typing import Literal
 
 from memkiln.privacy.spans import BLANK, Span
-from memkiln.text import stem
+from memkiln.text import plain, stem
 
 # How firmly the words before a value say that it is the secret.
-Link = Literal["assigned", "stated", "beside"]
+Link = Literal["assigned", "stated", "beside", "later"]
 
 # Found inside longer names too, as in dbPassword or Masterpasswort.
 _ENDINGS = {
-    "password": "password|passwd|passphrase|passcode|contraseña|contrasena|palavra-passe|mot de passe|passwort|kennwort"
-    "|parola d'ordine|wachtwoord|hasło|lösenord|şifrem|şifre|пароль|seed phrase|recovery phrase"
-    "|密码|密碼|口令|パスワード|비밀번호|暗証番号",
+    "password": "passwords|password|passwd|passphrase|passcode|contraseña|contrasena|palavra-passe|mot de passe"
+    "|passwort|kennwort|كلمة المرور|كلمة السر|पासवर्ड|parola d'ordine|wachtwoord|hasło|lösenord|şifrem|şifre|пароль"
+    "|seed phrase|recovery phrase|密码|密碼|口令|パスワード|비밀번호|暗証番号",
     "token": "token|secret|apikey|api key|api-key|secretkey|secret key|accesskey|access key|accountkey|privatekey"
     "|private key|license key|licence key|_key|credential|credentials|clé api|api-schlüssel|chave de api"
     "|密钥|apiキー|トークン",
@@ -22,13 +22,21 @@ _ENDINGS = {
 _WHOLE_WORDS = {
     "password": "pwd|pw|pass|senha|clave|mdp",
     "pin": "pin|cvv|cvc|otp|geheimzahl|security code|verification code|access code|door code|alarm code|recovery code"
-    "|backup code|2fa code|验证码",
-    "key": "key",
+    "|backup code|2fa code|gate code|garage code|safe code|lock code|验证码",
+    "key": "key|auth",
 }
 _LABELS = {word: label for table in (_ENDINGS, _WHOLE_WORDS) for label in table for word in table[label].split("|")}
 _ALONE = frozenset("|".join(_WHOLE_WORDS.values()).split("|"))
 # These have everyday meanings, so the value itself must look like a secret.
-_EVERYDAY = frozenset({"pass", "clave", "pwd"})
+_EVERYDAY = frozenset({"pass", "clave", "pwd", "passwords"})
+# A pass, a pin or a key that is no secret.
+_HARMLESS = re.compile(
+    r"(?:\b(?:boarding|ski|day|season|bus|rail|gym|parking|tests?) pass|\b(?:gpio|digital|analog|i|we|to) pin"
+    r"|(?<![a-z])(?:sort|cache|primary|foreign|unique|partition|row|object|s3|idempotency|model|public|translation)"
+    r"[ _]key)$"
+)
+# "The trouble with my password is length" and "Wrong password: try again" do not give it.
+_ONLY_MENTIONED = re.compile(r"\b(?:(?:with|about|of) (?:my|the|a|your|this)|wrong|invalid|incorrect|forgot) $")
 _KEYWORD = re.compile(f"(?:{'|'.join(sorted(_LABELS, key=len, reverse=True))})(?![a-z])")
 
 _IS = "is|was|will be|would be|should be|es|era|é|est|c'est|était|ist|lautet|war|è|to jest|är|это"
@@ -36,7 +44,7 @@ _TO = "to|a|por|para|en|par|auf|zu|in"
 _WHOSE = (
     r"(?: (?:number|code))?"
     r"(?: (?:for|to|of|on|at|in|i|we|de|del|do|da|du|des|di|per|para|pour|für|vom|zum|voor|от|для|wi-?fi)"
-    r"\b(?: (?!and |but |because |that |which |so )[^\s,;!?:=]{1,40}+(?<!\.)){0,5}?)?"
+    r"\b(?: (?!and |but |because |that |which |so )[^\s,;!?:=]{1,40}+(?<!\.)){0,9}?)?"
 )
 _NOW = r"(?: (?:now|still|just|simply|actually|currently|set to|ahora|agora|jetzt))?"
 _ASSIGNED = re.compile(r"[\\\"'\]*`]{0,4} {0,8}(?:: ?str ?)?(?::=|=>|=(?!=)) {0,8}")
@@ -48,6 +56,13 @@ _STATED = re.compile(
 _CHANGED = re.compile(rf"{_WHOSE}(?: from (?P<old>\S{{4,64}}+))? (?:{_TO}):? ")
 _CHANGE_VERB = re.compile(r"\b(?:chang|set|reset|updat|cambi|mud|alter|troqu|änder)[^.!?\n]{0,30}$")
 _BESIDE = re.compile(" |>|(?<=[^\x00-\x7f])")
+# In "my password, by the way, is ...", the value comes later in the sentence, unless that turns to something else.
+_LATER = re.compile(r"(?: (?:is|are|was|be|as|remains|stays|هي)|:| ?->| \||,(?= \S{6,80}(?:\n|$))) (?=\S)")
+_ANOTHER_THING = re.compile(
+    r"[.!?;\n](?!\S)|\n|\b(?:and|but|because|so|when|hash\w*|manager|policy|reset|link|hint|field|page|file|length|salt"
+    r"|user\w*|login|e-?mail|account|id|error|code|version|order|ticket|limit|count|name|type|format|model)\b"
+)
+_FURTHER = re.compile(r"[^\s,]{6,64}(?:,|,? and|,? or) ")
 _NAMED_AFTERWARDS = re.compile(
     r"(?<!\S)[\"'`]?(?P<value>[^\s\"'`]{6,64}+)[\"'`]? (?:is|as|was|es|é|est|ist|è|como|comme|als|come)"
     r" (?:my|the|our|your|mi|la|a minha|minha|mon|le|mein|das|la mia) (?:[\w-]{1,12} ){0,2}$"
@@ -58,6 +73,7 @@ _VALUE = re.compile(
     r"|(?P<bare>(?:(?![&;][\w ]{1,24}=|\\[n\"]|</|\*\*(?:\W|$))[^\s\"`\x00\u3000-\u9fff\uac00-\ud7af\uff00-\uffef])++))"
 )
 _LONG_VALUE = 256
+_SENTENCE = 160
 _CODE = re.compile(r"\d(?:[ -]?\d){2,11}(?![A-Za-z\d%]|[.,]\d| (?:digits|char))")
 _PLACEHOLDER = re.compile(
     r"\$\{.*|\$\(.*|\$[A-Z_]+|\$[a-z_]+|\{.*|<[\w -]+>?|%\(?\w+\)?[s%]?|\[.*"
@@ -73,6 +89,8 @@ _DESCRIPTION = re.compile(
     r"|(?:sha|aes|md|base|argon|utf|pbkdf)-?\d+\w{0,2}(?:-\w+ed)?|1password|lastpass|keepass\w*|bitwarden",
     re.I,
 )
+# A date, an attribute or an address.
+_NO_PASSWORD = re.compile(r"\d+[-/.:][\d/.:-]+|[a-z]+=.+|\S+@\S+\.[a-z]+|.* .*")
 _WORDS = re.compile(
     r"[^\W\d_]++(?:[ -][^\W\d_]++){0,23}?(?= *(?:[,;!)\"\n]|\.(?!\w)|$|\\n)"
     r"| (?:and|but|so|if|by|btw|please|for|y|e|et|und|[-–—]) )"
@@ -88,23 +106,28 @@ _NO_SECRET = frozenset(
     pretty rather something anything nothing somewhere one either both like way super kind sort best better worse
     incorrecta correcta débil segura insegura corta larga fácil muy demasiado errada incorreta fraca forte muito
     faible trop très faux bon falsch sicher unsicher schwach abgelaufen nicht sehr weg richtig debole troppo scaduta
-    non неверный слабый""".split()  # noqa: SIM905
+    try again please await async password length six eight ten twelve characters digits letters
+    vergessen geheim secreta secreto perdu segreta non неверный слабый""".split()  # noqa: SIM905
 )
+_ASKS_FOR_IT = re.compile(r"\b(?:enter|provide|tell me|type|give me|what(?:['’]s| is)) (?:the|your)\b")
 _ASKS = re.compile(r"\?|？|\b(?:enter|provide|tell me|type|confirm|send|give me|need)\b")
+_ANSWER = re.compile(r"\s*(?:(?P<alone>)(?=\S+\s*$)|(?:\S+ ){1,2}(?=\S+\s*$)|.{0,30}?\bit(?:['’]s| is):? )", re.I)
+_NO_ANSWER = frozenset("why what sorry forgot dunno nope cancel skip stop thanks sure help".split())  # noqa: SIM905
 
 
 def find_passwords(text: str, lower: str) -> Iterator[Span]:
     position = 0
     while keyword := _KEYWORD.search(lower, position):
         position = keyword.end()
-        if _is_inside_a_word(keyword, text):
+        before = max(0, keyword.start() - 100)
+        if _is_inside_a_word(keyword, text) or _HARMLESS.search(lower, max(0, position - 20), position):
             continue
         label = _LABELS[keyword[0]]
-        before = max(0, keyword.start() - 100)
+        is_doubtful = keyword[0] in _EVERYDAY or _ONLY_MENTIONED.search(lower, before, keyword.start())
         if label == "password" and (named := _NAMED_AFTERWARDS.search(lower, before, keyword.start())):
             yield from _secret(text, named.start("value"), label, "beside")[0]
         for start, link in _links(lower, keyword):
-            spans, end = _secret(text, start, label, "beside" if keyword[0] in _EVERYDAY and link == "stated" else link)
+            spans, end = _secret(text, start, label, "beside" if is_doubtful and link == "stated" else link)
             yield from spans
             # A long value is read once, however many keywords it holds.
             if end - start > _LONG_VALUE:
@@ -112,14 +135,16 @@ def find_passwords(text: str, lower: str) -> Iterator[Span]:
 
 
 def find_answer(question: str, answer: str) -> Iterator[Span]:
-    """A reply that is nothing but the password, or the PIN, that was asked for."""
-    if len(answer) > 80 or not (words := answer.split()) or len(words) > 3:
+    """A short reply that gives the password, or the PIN, that was asked for."""
+    if len(answer) > 120 or not (lead := _ANSWER.match(answer)):
         return
     asked = question[-200:].lower()
-    keywords = [found[0] for found in _KEYWORD.finditer(asked) if not _is_inside_a_word(found, asked)]
-    if keywords and _ASKS.search(asked):
-        label = _LABELS[keywords[-1]]
-        yield from _secret(answer, answer.rindex(words[-1]), label, "stated" if label == "pin" else "beside")[0]
+    keywords = [found for found in _KEYWORD.finditer(asked) if not _is_inside_a_word(found, asked)]
+    if not keywords or not _ASKS.search(asked) or _ANOTHER_THING.match(asked, keywords[-1].end() + 1):
+        return
+    label = _LABELS[keywords[-1][0]]
+    is_plain = lead["alone"] is not None and _ASKS_FOR_IT.search(asked) and plain(answer) not in _NO_ANSWER
+    yield from _secret(answer, lead.end(), label, "stated" if label == "pin" or is_plain else "beside")[0]
 
 
 def _is_inside_a_word(keyword: re.Match[str], text: str) -> bool:
@@ -142,6 +167,13 @@ def _links(lower: str, keyword: re.Match[str]) -> Iterator[tuple[int, Link]]:
         yield link.end(), "stated" if link[0].endswith(" to ") else "beside"
     elif link := _BESIDE.match(lower, end):
         yield link.end(), "stated" if link[0] == ">" else "beside"
+    if _LABELS[keyword[0]] != "pin" and keyword[0] not in ("pass", "pwd", "key", "auth", "_key"):
+        turn = _ANOTHER_THING.search(lower, end, end + _SENTENCE)
+        for link in _LATER.finditer(lower, end, end + _SENTENCE):
+            if link.start() < (turn.start() if turn else end + _SENTENCE // 2):
+                yield link.end(), "later"
+                if keyword[0] == "passwords" and (further := _FURTHER.match(lower, link.end())):
+                    yield further.end(), "later"
 
 
 def _secret(text: str, start: int, label: str, link: Link) -> tuple[list[Span], int]:
@@ -156,46 +188,59 @@ def _secret(text: str, start: int, label: str, link: Link) -> tuple[list[Span], 
         length = 0
     elif label == "pin":
         code = _CODE.match(text, start)
-        length = len(code[0]) if code and (link != "beside" or len(code[0]) >= 3) else 0
+        length = (
+            len(code[0])
+            if code
+            and (link != "beside" or len(code[0]) >= 3 + text[max(0, start - 4) : start].lower().startswith("pin"))
+            else 0
+        )
     elif label == "password":
         length = _password_length(text, start, value, link, is_quoted)
     else:
-        length = len(value) * _is_key(value, label, link)
+        is_setting = link == "assigned" and (is_quoted or (text[start - 1] == "=" and found[0][-1] not in ",)"))
+        length = len(value) * _is_key(value, label, link, is_setting)
     return [Span(start, start + length, "token" if label == "key" else label)] if length else [], found.end()
 
 
-def _is_key(value: str, label: str, link: Link) -> bool:
+def _is_key(value: str, label: str, link: Link, is_setting: bool) -> bool:
     if not re.fullmatch(r"[!-~]{8,}", value):
         return False
     has_digit = any(map(str.isdigit, value))
     is_mixed = value not in (value.lower(), value.upper(), value.title())
     if label == "key":
-        return len(value) >= 20 and has_digit and is_mixed
-    if link == "beside":
-        return len(value) >= 16 and has_digit
-    return (has_digit and not _DESCRIPTION.fullmatch(value)) or (len(value) >= 20 and (is_mixed or value.isalpha()))
+        return len(value) >= 20 and has_digit and (is_mixed or (len(value) == 32 and value.isalnum()))
+    if link in ("beside", "later"):
+        return len(value) >= 16 and has_digit and (link == "beside" or value.isalnum())
+    if has_digit:
+        return not _DESCRIPTION.fullmatch(value) and not re.fullmatch(r"\d+[a-z]{5,12}", value)
+    is_words = is_setting and re.fullmatch(r"[A-Za-z-]{12,}", value) is not None
+    return is_words or (len(value) >= 20 and (is_mixed or value.isalpha()))
 
 
 def _password_length(text: str, start: int, value: str, link: Link, is_quoted: bool) -> int:
-    if is_quoted:
-        is_message = " " in value and (link == "beside" or any(not stem(word) for word in value.split()[:1]))
+    follows_is = text[max(0, start - is_quoted - 4) : start - is_quoted] == " is "
+    if is_quoted and link != "later":
+        reads_as_prose = not follows_is and any(not stem(word) for word in value.split()[:1])
+        is_message = " " in value and (link == "beside" or reads_as_prose)
         return 0 if is_message or value.lower() in _NO_SECRET or not value.strip() else len(value)
     core = value.rstrip("!")
     if len(core) < 3 or _DESCRIPTION.fullmatch(core) or BLANK in core:
         return 0
     has_digit, has_symbol = any(map(str.isdigit, core)), re.search(r"[^\w'’/-]", core) is not None
-    if link == "beside":
-        is_strong = len(core) >= 6 and has_digit and not re.fullmatch(r"\d+[-/.:][\d/.:-]+", core)
-        return len(value) * is_strong
+    if link in ("beside", "later"):
+        is_strong = len(core) >= 6 and has_digit and not _NO_PASSWORD.fullmatch(core)
+        return len(value) * (is_strong and (link == "beside" or any(map(str.isalpha, core))))
     if has_digit or has_symbol:
         return len(value)
     if link == "assigned":
         # `password = typed` and `connect(password=typed)` are code; `PASSWORD=typed` is a setting.
         is_code = text[start - 1] == " " or text[start + len(value) : start + len(value) + 1] in (",", ")")
-        is_name = core.lower() in _NO_SECRET or (
-            is_code and ("_" in core or "pass" in core.lower() or text[start - 1] != " ")
-        )
+        is_variable = "_" in core or "pass" in core.lower() or text[start - 1] != " " or _ADJECTIVE.fullmatch(core)
+        is_name = core.lower() in _NO_SECRET or (is_code and is_variable)
         return 0 if is_name else len(value)
+    is_name = follows_is and core.istitle() and core.isalpha() and core.lower() not in _NO_SECRET
+    if is_name and not _length_of_words(text, start):
+        return len(value) * (text[start + len(value) : start + len(value) + 1] != " ")
     if "_" in core or core[1:] not in (core[1:].lower(), core[1:].upper()):
         return len(value)
     return _length_of_words(text, start)

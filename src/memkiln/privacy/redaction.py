@@ -19,7 +19,7 @@ S = TypeVar("S", bound=Session)
 
 # Masking can bring words together that then show another secret, so it is repeated until nothing changes.
 _MOST_ROUNDS = 5
-_SHORTEST_REPEAT = 4
+_SHORTEST_REPEAT = 3
 # A default password is masked where it is used as one. Elsewhere it is an ordinary word.
 _DEFAULTS = frozenset(
     {"admin", "example", "guest", "mysql", "pass", "password", "postgres", "redis", "root", "secret", "test", "user"}
@@ -96,16 +96,18 @@ def _compiled(name: str, pattern: str) -> re.Pattern[str]:
 
 
 def _spellings(secret: str) -> list[str]:
-    """As it may come again: in a URL, in JSON, without its spacing, or without a "!" that ended the sentence."""
+    """As it may come again: in a URL, in JSON, spaced otherwise, or without a "!" that ended the sentence."""
     secret = encodable(secret)
     spellings = [secret, secret.rstrip("!"), quote(secret, safe=""), unquote(secret), json.dumps(secret)[1:-1]]
     if re.fullmatch(r"[A-Z\d .-]+", secret):
-        spellings.append(re.sub("[ .-]", "", secret))
-    return [text for text in spellings if len(text) >= _SHORTEST_REPEAT and text.lower() not in _DEFAULTS]
+        bare = re.sub("[ .-]", "", secret)
+        groups = [bare[:3], bare[3:5], bare[5:]] if len(bare) == 9 else re.findall(".{1,4}", bare)
+        spellings += [gap.join(groups) for gap in ("", " ", "-")]
+    return [text for text in map(lowered, spellings) if len(text) >= _SHORTEST_REPEAT and text not in _DEFAULTS]
 
 
 def _repeats(secrets: dict[str, str], texts: list[str]) -> Iterator[tuple[int, Span]]:
-    """One pass over the texts, however many secrets there are."""
+    """One pass over the texts, however many secrets there are. Letter case does not matter."""
     if not secrets:
         return
     from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
@@ -113,7 +115,7 @@ def _repeats(secrets: dict[str, str], texts: list[str]) -> Iterator[tuple[int, S
     spellings = list(secrets)
     automaton = AhoCorasick(spellings, matchkind=MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA)
     for index, text in enumerate(texts):
-        for which, start, end in automaton.find_matches_as_indexes(encodable(text)):
+        for which, start, end in automaton.find_matches_as_indexes(lowered(encodable(text))):
             if not _is_part_of_more(text, start, end):
                 yield index, Span(start, end, secrets[spellings[which]])
 

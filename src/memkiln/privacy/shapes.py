@@ -9,23 +9,29 @@ from collections.abc import Iterator
 from memkiln.privacy.spans import Span, matches
 
 _VENDORS = (
-    r"sk-(?=[\w-]{0,60}(?:\d|[A-Z]))[\w-]{16,}+",  # OpenAI, Anthropic and their like
+    r"sk-(?=[\w-]{0,60}(?:[A-Z\d]|[a-z]{20}))[\w-]{16,}+",  # OpenAI, Anthropic and their like
     r"(?:[sr]k_(?:live|test|prod)|whsec|gh[pousr]|github_pat|npm|hf|gsk|r8|dop_v1|shp(?:at|ss|ca)|lin_api|sbp|ntn"
-    r"|lsv2_(?:pt|sk)|pnu|pcsk|sk|secret)_(?=[a-z]{0,40}[A-Z\d])[A-Za-z\d]{16}\w*+",
-    r"(?:glpat|glrt|gldt|xox[abeoprs]|xapp|pypi|xai|pplx|nvapi|tvly|GOCSPX|PMAK|sq0(?:atp|csp)|AGE-SECRET-KEY)"
+    r"|lsv2_(?:pt|sk)|pnu|pcsk|sk|secret|sb_secret|dckr_pat|rubygems)_(?=[a-z]{0,19}[A-Z\d]|[a-z]{20})"
+    r"[A-Za-z\d]{16}[\w-]*+",
+    r"(?:glpat|glrt|gldt|xox[abeoprs]|xapp|pypi|xai|pplx|nvapi|tvly|GOCSPX|PMAK|tskey|sq0(?:atp|csp)|AGE-SECRET-KEY)"
     r"-(?=[\w-]{0,40}[A-Z\d])[\w-]{16,}+",
     r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z\d]{16}(?![A-Za-z\d])",  # AWS
     r"AIza[\w-]{30,}+|ya29\.[\w.-]{20,}(?<!\.)",  # Google
     r"SG\.[\w-]{16,64}+\.[\w-]{16,}+",  # SendGrid
     r"hv[sb]\.[\w-]{24,}+",  # Vault
     r"(?:SK|dapi|key-)[a-f\d]{32}(?![A-Za-z\d])",  # Twilio, Databricks, Mailgun
+    r"ATATT3[\w=-]{32,}+",  # Atlassian
+    r"pat-(?:na|eu)\d-[a-f\d-]{36}",  # HubSpot
     r"[a-f\d]{32}-us\d\d?",  # Mailchimp
     r"\d{8,10}:AA[\w-]{32,}+",  # Telegram
     r"[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}+",  # Discord
     r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",  # JSON Web Token
+    # Any other vendor's: a short prefix, and more random characters than an object's id has.
+    r"[a-z]{2,10}(?:[_.-][a-z]{2,8})?[_.-](?=[a-z\d]{0,20}[A-Z])(?=[A-Z\d]{0,20}[a-z])(?=(?:[A-Za-z]{0,12}\d){3})"
+    r"[A-Za-z\d]{32}[\w-]*+",
 )
 # In a tool call's JSON a line starts after the two characters \n.
-_TOKEN = re.compile(rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{'|'.join(_VENDORS)})", re.ASCII)
+_TOKEN = re.compile(rf"(?:(?<![\w\\-])|(?<=\\[nt]))(?:{'|'.join(_VENDORS)})", re.ASCII)
 _LONG_RUN = re.compile(r"[\w-]{16}", re.ASCII)
 _KEY_LINE = r"[A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _NO_REFERENCE = r"(?![$<{%*\x00]|\.\.\.)"
@@ -41,10 +47,42 @@ _SHAPES = [
             r"|(?:(?:\s|\\[nr])*+(?:[A-Za-z\d+/=]{16,}+|(?:Proc-Type|DEK-Info|Version): [\w,. -]++))++)",
         ),
         ("private-lines", "private_key", r"Private-Lines: \d{1,3}(?P<secret>(?:\s++[A-Za-z\d+/=]{16,}+)++)"),
-        ("://", "password", rf"://[^\s:/@]{{0,128}}+:{_NO_REFERENCE}(?!\d+/)(?P<secret>[^\s/\"]{{1,256}})@(?=[\w\[])"),
+        (
+            "://",
+            "password",
+            rf"://[^\s:/@]{{0,128}}+:{_NO_REFERENCE}(?!\d+/)"
+            r"(?P<secret>[^\s/\"]{1,256}|[^\s@\"]{1,64}(?<!/))@(?=[\w\[])",
+        ),
+        ("://", "token", r"://(?=[A-Za-z]{0,40}\d)(?P<secret>[\w-]{20,256}+)@"),
+        # The secret half of an AWS key pair has no prefix.
+        ("akia", "token", r"(?<![\w/+.-])(?=[a-z\d/+]{0,39}[A-Z])[A-Za-z\d/+]{40}(?![\w/+=])"),
+        (
+            " phrase",
+            "password",
+            r"(?i:(?:seed|recovery|mnemonic) phrase[^\n.]{0,40}?(?: is|:))\W{1,4}"
+            r"(?P<secret>(?:[a-z]{3,8},? ){11,23}[a-z]{3,8})\b",
+        ),
+        *(
+            (word, "password", rf"{word} ?=? ?\([\"'][^\s\"']{{1,64}}[\"'], ?[\"'](?P<secret>[^\"'\n]{{3,64}})[\"']\)")
+            for word in ("auth", "login")
+        ),
+        *(
+            (
+                word,
+                "password",
+                r"(?i:log ?in|credentials)(?: (?:with|is|are|as)|:) [\w.@-]{2,64} ?[/:] ?"
+                r"(?=\S{0,30}\d)(?=\S{0,30}[A-Za-z])(?P<secret>[^\s,/]{6,64})(?<!\.)",
+            )
+            for word in ("login", "log in", "credentials")
+        ),
         ("hooks", "token", r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{20,})"),
         ("sig", "token", r"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=(?P<secret>[\w%+/=-]{16,}+)"),
-        ("bearer", "token", r"(?i:bearer) (?=[\w.~+/-]{0,64}\d|[A-Za-z]{24})(?P<secret>[\w.~+/-]{8,}=*)(?<!\.)"),
+        (
+            "bearer",
+            "token",
+            r"(?i:bearer) "
+            r"(?![a-z-]{8,64}\d )(?=[\w.~+/-]{0,64}\d|[A-Za-z]{24})(?P<secret>[\w.~+/-]{8,}=*)(?<!\.)",
+        ),
         (
             "authorization",
             "token",
