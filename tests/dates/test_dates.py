@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
@@ -48,6 +49,12 @@ MEANINGS = {
     "2023-07-14 day": "the Friday before 15 July 2023",
     "2025-07-15 day": "the 15th of next month|下个月15号|来月15日",
     "2024-02-29 day": "February 29",
+    "2023-06-01 season": "two summers ago|summer of '23|hace dos veranos",
+    "2020-09-01 month": "Sept. 2020|for two years from September 2020",
+    "2025-06-04 day": "last Wed",
+    "2024-03-15 day": "3/15/24|15/3/24",
+    "2025-06-19 week": "a week from tomorrow",
+    "2025-06-01 month": "at the end of the month",
 }
 
 
@@ -66,7 +73,7 @@ def test_vague_recurring_and_ambiguous_phrases_name_no_time():
         "|recently|every morning|on Mondays|every Monday|each summer|on weekends|03/04/2025|a while ago|years ago"
         "|a few years ago|for three years|when I was a kid|February 30, 2025|the next day|los lunes|jeden Morgen"
         "|每周五|毎週月曜日|tous les jours|two weeks before the wedding|until March|now|my last year of college|42"
-        "|every year on March 3|at 3pm|twice a week|at 30|second year|5k|the 1990s"
+        "|every year on March 3|at 3pm|twice a week|at 30|second year|5k|the 1990s|before 2015|in the summers"
     )
     assert [phrase for phrase in phrases.split("|") if resolve(phrase, WEDNESDAY)] == []
 
@@ -95,6 +102,11 @@ def test_a_day_is_the_speakers_own(phrase, hour, offset):
     assert (period.start, period.end) == (datetime(2024, 12, 31, tzinfo=UTC), datetime(2025, 1, 1, tzinfo=UTC))
 
 
+@pytest.mark.parametrize(("zone", "start"), [("Australia/Sydney", "2024-12-01"), ("Europe/Lisbon", "2024-06-01")])
+def test_a_season_is_that_of_the_speakers_hemisphere(zone, start):
+    assert shown(resolve("last summer", WEDNESDAY.astimezone(ZoneInfo(zone)))) == f"{start} season"
+
+
 def test_less_than_a_day_is_an_instant():
     tokyo = WEDNESDAY.astimezone(timezone(timedelta(hours=9)))
     assert resolve("two hours ago", tokyo).start == datetime(2025, 6, 11, 7, tzinfo=UTC)
@@ -111,6 +123,9 @@ def test_absolute_phrases_need_no_reference():
     [
         "I ran a marathon [last Sunday] and it hurt.",
         "We may move [in May].",
+        "I read 1984 [last week].",
+        "I met April [on Friday].",
+        "We sat in the sun [last Sat].",
         "I have worked there [since 2019], mostly remotely.",
         "[On March 3rd, 2021] we married.",
         "I paid 2000 dollars [two weeks ago].",

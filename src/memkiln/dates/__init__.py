@@ -74,7 +74,9 @@ def _period(found: Phrase, said_at: datetime, tense: Tense) -> Period | None:
     is_duration = (
         lead == "I" and tense == "past" and found.parts.shift and not found.parts.aligned and found.parts.shift[0] > 0
     )
-    if is_duration or (lead == "u" and tense == "current"):
+    # "Before 2015" is any time but 2015, though a plan is due then.
+    is_open = lead in "<>" and not found.offset and tense != "planned"
+    if is_duration or is_open or (lead == "u" and tense == "current"):
         return None
     period = place(found.parts, said_at, "past" if lead == "s" else tense)
     return _offset(period, found) if period and found.offset else period

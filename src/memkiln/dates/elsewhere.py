@@ -8,7 +8,7 @@ from memkiln.dates.period import Period, holding
 from memkiln.dates.words import is_unspaced, languages, split
 from memkiln.schemas.basics import Precision, Tense
 
-_LANGUAGES = "nl ru uk pl cs sv da nb fi tr el ro hu ca ko ar he fa hi id vi th".split()  # noqa: SIM905
+_LANGUAGES = "nl ru uk pl cs sv da nb fi tr el ro hu ca ko ar he fa id vi th".split()  # noqa: SIM905
 _MOST_PIECES = 12
 
 

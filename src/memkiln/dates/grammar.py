@@ -24,7 +24,7 @@ _JOINS = re.compile("[pIco,]{0,3}")
 _LEAD = re.compile("[pIsu<>][pIco]{0,3}$")
 _HABIT = re.compile("E[pIcoNnOU]{0,3}$")
 # "Two days before", "the Friday after".
-_OFFSET = re.compile("c?(?P<count>[Nna])?(?P<unit>[UWK])(?P<side>[<>])[pIco]?$")
+_OFFSET = re.compile("c?(?P<count>[Nna])?(?P<unit>[UWK])(?P<side>[<>F])[pIco]?$")
 # "In 2000 words" names no year.
 _COUNTED = re.compile(
     r"\s*(?:[%$€£+x×]|(?:k|m|ms|px|kb|mb|gb|km|kg|usd|eur|gbp|dollars?|bucks|euros?|pounds|yen|words?|steps|lines|rows"
@@ -132,6 +132,10 @@ def _named(tokens: list[Token]) -> Fields:
     return fields
 
 
+def _seasons_ago(tokens: list[Token]) -> Fields:
+    return {"season": _values(tokens, "S")[0], "step": -int(_values(tokens, "Nn")[0])}
+
+
 def _numeric(tokens: list[Token]) -> Fields:
     date = tokens[0].value
     return dict(zip(("year", "month", "day"), date, strict=True)) if date else {"ambiguous": True}
@@ -146,6 +150,7 @@ _ATOMS: dict[str, Callable[[list[Token]], Fields | None]] = {
     "[GPO][UWK](?=o)": lambda tokens: None,
     f"[Bs]{_AMOUNT}A?|{_AMOUNT}A": lambda tokens: _amount(tokens, -1),
     f"I{_AMOUNT}L?|{_AMOUNT}L": lambda tokens: _amount(tokens, 1),
+    "[Nn]SA|B[Nn]S": _seasons_ago,
     "G[Nnf]?U": _rolling,
     "[PRV]U|U[QR]": _stepped_unit,
     "D": lambda tokens: {"shift": tokens[0].value, "aligned": True},
@@ -167,7 +172,7 @@ def _runs(symbols: str, tokens: list[Token]) -> Iterator[tuple[int, int, Fields]
         read = _READERS[(atom.lastindex or 1) - 1](tokens[atom.start() : atom.end()])
         if read is None or not 1 <= (read.get("day") or 1) <= 31:
             continue
-        if fields and _JOINS.fullmatch(symbols, end, atom.start()) and not fields.keys() & read.keys():
+        if fields and _JOINS.fullmatch(symbols, end, atom.start()) and _adds(read, fields):
             end, fields = atom.end(), fields | read
             continue
         if fields:
@@ -175,6 +180,12 @@ def _runs(symbols: str, tokens: list[Token]) -> Iterator[tuple[int, int, Fields]
         start, end, fields = *atom.span(), read
     if fields:
         yield start, end, fields
+
+
+def _adds(read: Fields, fields: Fields) -> bool:
+    """Not in "I read 1984 last week", nor in "I met April on Friday"."""
+    is_other = ("year" in fields and "shift" in read) or (fields.keys() == {"month"} and read.keys() == {"weekday"})
+    return not is_other and fields.keys().isdisjoint(read)
 
 
 def _phrases(text: str, tokens: list[Token], guarded: bool) -> Iterator[Phrase]:
@@ -186,16 +197,20 @@ def _phrases(text: str, tokens: list[Token], guarded: bool) -> Iterator[Phrase]:
         if guarded and not _is_sure(text, tokens[end - 1], symbols[first:start], symbols[start:end]):
             continue
         offset = _OFFSET.search(symbols, window, start)
+        # "A week from Friday" moves the day; "two years from 2015" starts then.
+        if offset and offset["side"] == "F" and symbols[start] not in "DW":
+            offset = None
         first = offset.start() if offset else first
         unusable = "ambiguous" in fields or _HABIT.search(symbols, window, start) or _is_plural(text, tokens[start:end])
         phrase = Phrase(tokens[first].start, tokens[end - 1].end, None, symbols[first:end])
-        moves = tuple(token for token in tokens[first:start] if token.symbol in "NnaUWK<>") if offset else ()
+        moves = tuple(token for token in tokens[first:start] if token.symbol in "NnaUWK<>F") if offset else ()
         yield phrase if unusable else replace(phrase, parts=Parts(**fields), offset=moves)
 
 
 def _is_plural(text: str, tokens: list[Token]) -> bool:
     """A plural, as in "on weekends", is a habit."""
-    return len(tokens) == 1 and text[tokens[0].start : tokens[0].end].lower().startswith(("weekends", "fines", "fins"))
+    plurals = ("weekends", "springs", "summers", "autumns", "winters", "fines", "fins")
+    return len(tokens) == 1 and text[tokens[0].start : tokens[0].end].lower().startswith(plurals)
 
 
 def _is_sure(text: str, last: Token, lead: str, body: str) -> bool:

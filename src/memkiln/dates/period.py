@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib.resources import files
 
 from dateutil.relativedelta import relativedelta
 
@@ -78,12 +80,21 @@ def moved(moment: datetime, count: int, unit: Precision) -> datetime:
 
 def place(parts: Parts, said_at: datetime, tense: Tense) -> Period | None:
     """Raises ValueError for a date that no calendar has."""
+    if parts.season and (zone := getattr(said_at.tzinfo, "key", None)) and zone in _southern_zones():
+        parts = replace(parts, season=(parts.season + 5) % 12 + 1)
     if parts.year is not None:
         return _in_year(parts, parts.year)
     if parts.shift is not None:
         return _shifted(parts, parts.shift, said_at)
     today = calendar_day(said_at)
     return _choose(_occurrences(parts, today), parts, today, tense)
+
+
+@cache
+def _southern_zones() -> frozenset[str]:
+    table = files("tzdata").joinpath("zoneinfo/zone.tab").read_text(encoding="utf-8")
+    rows = (line.split("\t") for line in table.splitlines() if not line.startswith("#"))
+    return frozenset(zone for _, latitude, zone, *_ in rows if latitude.startswith("-"))
 
 
 def _in_year(parts: Parts, year: int) -> Period:

@@ -17,6 +17,7 @@ UNKNOWN = "."
 _UNSPACED = "\u3005\u3007\u3040-\u30ff\u3400-\u9fff"
 _HAN_DIGITS = "〇一二三四五六七八九"
 _PIECE = re.compile(
+    r"(?<!\w)['’]\d\d(?![\w'’])|"
     rf"\d+(?:[-/.:]\d+|,\d{{3}}(?!\d))*(?:st|nd|rd|th|er|[º°]|(?<=0)'?s\b)?|[零{_HAN_DIGITS}]{{4}}(?=年)"
     rf"|[^\W\d_{_UNSPACED}]+|[^\s'’-]",
     re.IGNORECASE,
@@ -29,7 +30,7 @@ _DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,4})(?:\2(\d{1,4}))?", re.ASCII)
 _PLAIN = {
     "weekend": "K", "one": "a", "half": "h", "few": "f", "and": "&", "ago_before": "B", "ago_after": "A",
     "ahead_before": "I", "ahead_after": "L", "rolling": "G", "at": "p", "since": "s", "until": "u", "before": "<",
-    "after": ">", "of": "o", "filler": "c", "every": "E", "other": UNKNOWN,
+    "after": ">", "onward": "F", "of": "o", "filler": "c", "every": "E", "other": UNKNOWN,
 }  # fmt: skip
 _LISTED = {
     "months": ("M", range(1, 13)),
@@ -43,9 +44,10 @@ _LISTED = {
 _STEPS = {"step_before": "P", "step_after": "Q", "calendar_step": "V", "weekend_step": "k"}
 # The symbols that a time phrase cannot do without.
 _ANCHORS = "MJWSUKkDH"
-# English months that are more often other words, unless written with a capital or set among dates.
-_DOUBTFUL = frozenset({"may", "march", "mar", "jan", "sep", "dec", "august"})
+# English months and days that are more often other words, unless written with a capital or set among dates.
+_DOUBTFUL = frozenset({"may", "march", "mar", "jan", "sep", "dec", "august", "mon", "wed", "sat", "sun"})
 _LEADS_TO_MONTH = frozenset({"in", "since", "until", "last", "next", "of", "early", "late", "mid"})
+_DOT_AND_DIGIT = frozenset(f".{digit}" for digit in range(10))
 
 
 class Piece(NamedTuple):
@@ -80,8 +82,11 @@ class Language:
             while size and keys[index : index + size] not in self.meanings:
                 size -= 1
             symbol, value = self.meanings[keys[index : index + size]] if size else _numeral(keys[index])
-            if guarded and self.code == "en" and keys[index] in _DOUBTFUL and not _is_month(text, pieces, index):
+            if guarded and self.code == "en" and keys[index] in _DOUBTFUL and not _is_date(text, pieces, index):
                 symbol = UNKNOWN
+            # "Sept. 2020"
+            if symbol == "M" and len(keys[index]) <= 4 and "".join(keys[index + 1 : index + 3])[:2] in _DOT_AND_DIGIT:
+                size += 1
             found.append(Token(symbol, value, pieces[index].start, pieces[index + max(size, 1) - 1].end))
             index += max(size, 1)
         return found
@@ -99,7 +104,7 @@ def is_unspaced(text: str) -> bool:
 def candidates(text: str, pieces: list[Piece], *, guarded: bool) -> list[Language]:
     """The languages to try. A sentence is read in its own, so that the German "hier" is not the French one."""
     keys = {piece.key for piece in pieces}
-    has_digits = any(key[0].isdigit() for key in keys)
+    has_digits = any(key[0].isdigit() or key[-1].isdigit() for key in keys)
     unspaced = is_unspaced(text)
     scores = {language.code: len(keys & language.common) for language in languages()}
     best = max(scores.values())
@@ -173,6 +178,8 @@ def _key(word: str) -> str:
 
 
 def _numeral(key: str) -> tuple[str, Any]:
+    if key[0] in "'’":
+        return "Y", _in_full(int(key[1:]))
     if not key[0].isdigit():
         return UNKNOWN, None
     if number := _NUMBER.fullmatch(key):
@@ -193,18 +200,25 @@ def _numeric_date(first: str, separator: str, second: str, third: str | None) ->
             return "z", (b, a, None)
     elif third and _is_year(first) and b and c:
         return "Z", (a, b, c)
-    elif third and _is_year(third) and a and b:
+    elif third and a and b and (_is_year(third) or (len(third) == 2 and separator == "/")):
+        c = _in_full(c)
         if separator == "." or a > 12 or a == b:
             return "Z", (c, b, a)
         return "Z", (c, a, b) if b > 12 else None
     return "#", None
 
 
+def _in_full(year: int) -> int:
+    return year if year >= 100 else year + (2000 if year < 50 else 1900)
+
+
 def _is_year(digits: str) -> bool:
     return len(digits) == 4 and digits.startswith(("19", "20"))
 
 
-def _is_month(text: str, pieces: list[Piece], index: int) -> bool:
+def _is_date(text: str, pieces: list[Piece], index: int) -> bool:
     before = pieces[index - 1].key if index else ""
     after = pieces[index + 1].key if index + 1 < len(pieces) else ""
+    if pieces[index].key in ("mon", "wed", "sat", "sun"):
+        return text[pieces[index].start].isupper() and before in ("last", "next", "this", "on", "by")
     return text[pieces[index].start].isupper() or before in _LEADS_TO_MONTH or after[:1].isdigit()
