@@ -7,8 +7,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, ParamSpec, Protocol, TypeVar
@@ -16,7 +15,8 @@ from uuid import uuid4
 
 from memkiln import telemetry
 from memkiln.errors import MemkilnError, ModelUnavailable, UsageError
-from memkiln.llm.transport import Response, send
+from memkiln.flows.errand import Errand
+from memkiln.llm.transport import send
 from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.run import Watcher
 from memkiln.settings import Settings
@@ -57,7 +57,7 @@ class Cluster(Executor):
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         claim = [self._name, uuid4().hex] if fn is send else None  # type: ignore[comparison-overlap]
-        return self._waiters.submit(self._call, _Errand(partial(fn, *args, **kwargs), claim))
+        return self._waiters.submit(self._call, Errand(partial(fn, *args, **kwargs), claim))
 
     def close(self) -> None:
         self._waiters.shutdown(wait=False, cancel_futures=True)
@@ -65,7 +65,7 @@ class Cluster(Executor):
             if self._client and not self._broken and self._client.status == "running":
                 self._client.set_metadata([self._name], None)
 
-    def _call(self, errand: "_Errand") -> Any:
+    def _call(self, errand: Errand) -> Any:
         try:
             client = self._connect()
             future = client.submit(errand, key=f"memkiln-{uuid4().hex}")
@@ -103,36 +103,7 @@ class Cluster(Executor):
         return self._broken
 
 
-@dataclass(frozen=True, repr=False)
-class _Errand:
-    """Has no repr, and raises nothing, since Dask logs the arguments and errors of a task that fails."""
-
-    call: Callable[[], Any]
-    # Dask repeats a lost worker's task unasked. A chat request goes back to the run instead, whose budget counts it.
-    claim: list[str] | None
-
-    def __call__(self) -> Any:
-        from distributed import get_client
-
-        if self.claim:
-            if get_client().get_metadata(self.claim, False):
-                return Response("dropped", {"error": {"type": "WorkerLost"}})
-            get_client().set_metadata(self.claim, True)
-        try:
-            return self.call()
-        except MemkilnError as error:
-            return error
-        except Exception as error:  # noqa: BLE001 - its message may quote the text
-            return ModelUnavailable(
-                f"A Dask worker failed with {type(error).__name__}. Check that it has this version of memkiln."
-            )
-
-
 def _has_ended(future: Any) -> bool:
-    from distributed import wait
-
-    try:
-        wait(future, timeout=1)
-    except TimeoutError:
-        return False
-    return True
+    with suppress(TimeoutError):
+        future.result(timeout=1)
+    return bool(future.done())

@@ -33,7 +33,8 @@ _FIRST_UPKEEP = timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class Plan:
-    name: str
+    # Ends each deployment's name.
+    suffix: str
     paths: list[str]
     user: str | None
     schedule: Schedule
@@ -52,7 +53,7 @@ def serve_deployments(plan: Plan, on_ready: Callable[[], None], say: Say) -> Non
 
 
 async def _serve(plan: Plan, on_ready: Callable[[], None], say: Say) -> None:
-    runner = Runner(name=plan.name, query_seconds=_POLL_SECONDS, prefetch_seconds=_POLL_SECONDS)
+    runner = Runner(name=f"memkiln{plan.suffix}", query_seconds=_POLL_SECONDS, prefetch_seconds=_POLL_SECONDS)
 
     async def deploy(flow: Flow[..., Any], **options: Any) -> UUID:
         ended = [partial(_tell_ending, say)]
@@ -60,7 +61,7 @@ async def _serve(plan: Plan, on_ready: Callable[[], None], say: Say) -> None:
             on_running=[_bind_to_parent], on_completion=ended, on_failure=ended, on_crashed=ended
         )
         return await runner.aadd_flow(
-            hooked, plan.name, paused=False, entrypoint_type=EntrypointType.MODULE_PATH, **options
+            hooked, flow.fn.__name__ + plan.suffix, paused=False, entrypoint_type=EntrypointType.MODULE_PATH, **options
         )
 
     owner = {"user": plan.user or ""}

@@ -37,7 +37,7 @@ def serve(
 
         from memkiln.flows.runner import Plan, schedule_of, serve_deployments
 
-        plan = Plan("local" if listener else _name_among_others(home), watched, user, schedule_of(cron, zone))
+        plan = Plan("" if listener else f"-{_name_among_others(home)}", watched, user, schedule_of(cron, zone))
         if listener:
             say("Starting Prefect's server. The first start can take half a minute.")
             stack.enter_context(running_server(home, listener))
@@ -45,7 +45,7 @@ def serve(
 
         def ready() -> None:
             announce(home, url)
-            say(f"Deployment {plan.name} reads {', '.join([*paths, 'the inbox'])} at {cron} ({zone}).")
+            say(f"The deployment ingest{plan.suffix} reads {', '.join([*paths, 'the inbox'])} at {cron} ({zone}).")
             say(f"The UI is at {get_current_settings().ui_url} and Ctrl-C stops it all.")
 
         serve_deployments(plan, ready, say)
@@ -68,5 +68,5 @@ def _name_among_others(home: Home) -> str:
     """Two homes under one name would take each other's runs, and so each other's transcripts."""
     file = home.prefect / "name"
     if not file.exists():
-        write_atomically(file, f"home-{secrets.token_hex(4)}".encode())
+        write_atomically(file, secrets.token_hex(4).encode())
     return file.read_text().strip()

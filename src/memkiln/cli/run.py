@@ -1,5 +1,6 @@
 """Commands that run the pipeline: backfill, reextract, maintain and rebuild."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from memkiln.cli.read import ColumnOption, DateOrderOption, TimezoneOption, read
 from memkiln.errors import UsageError
 
 if TYPE_CHECKING:
+    from memkiln.flows.cluster import Work
     from memkiln.settings import Settings
 
 MaxTokensOption = Annotated[int | None, typer.Option("--max-tokens", help="Stop before this many tokens.", metavar="N")]
@@ -54,12 +56,9 @@ def backfill(
     )
     if dry_run:
         return _estimate(chosen, paths or [], user, as_json)
-    from memkiln.cli.progress import conclude, watching
     from memkiln.pipeline.backfill import backfill as run_backfill
 
-    with watching() as watcher:
-        report = run_backfill(chosen, paths or [], user=user, watcher=watcher)
-    return conclude(report, as_json)
+    return _run("backfill", partial(run_backfill, paths=paths or [], user=user), chosen, as_json)
 
 
 def reextract(
@@ -82,31 +81,31 @@ def reextract(
     chosen = settings(
         home=home, model=model, max_tokens=max_tokens, max_cost=max_cost, batch=batch or None, batch_dir=batch_dir
     )
-    from memkiln.cli.progress import conclude, watching
     from memkiln.pipeline.backfill import reextract as run_reextract
 
-    with watching() as watcher:
-        report = run_reextract(chosen, user=user, session_ids=session or (), watcher=watcher)
-    conclude(report, as_json)
+    _run("reextract", partial(run_reextract, user=user, session_ids=session or ()), chosen, as_json)
 
 
 def maintain(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Apply lifetimes, pruning and retention."""
-    from memkiln.cli.progress import conclude, watching
     from memkiln.pipeline.maintain import maintain as run_maintain
 
-    with watching() as watcher:
-        report = run_maintain(settings(home=home), watcher=watcher)
-    conclude(report, as_json)
+    _run("maintain", run_maintain, settings(home=home), as_json)
 
 
 def rebuild(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Restore the published tables from the ledger. Calls no chat model."""
-    from memkiln.cli.progress import conclude, watching
     from memkiln.pipeline.maintain import rebuild as run_rebuild
 
+    _run("rebuild", run_rebuild, settings(home=home), as_json)
+
+
+def _run(command: str, work: "Work", chosen: "Settings", as_json: bool) -> None:
+    from memkiln.cli.progress import conclude, watching
+    from memkiln.flows.launch import launch
+
     with watching() as watcher:
-        report = run_rebuild(settings(home=home), watcher=watcher)
+        report = launch(command, work, chosen, watcher)
     conclude(report, as_json)
 
 

@@ -24,7 +24,7 @@ _LOCAL_TIMEOUT_SECONDS = 3600
 # The local model is slow, and seldom does better on a third try.
 _LOCAL_MAX_UNUSABLE = 2
 # Of the length of the text that a reply is about. A guess: it depends on the model and on the talk.
-_REPLY_SHARE = 0.6
+_REPLY_SHARE = 1.0
 _EMPTY_REPLY_TOKENS = 10
 
 

@@ -1,0 +1,89 @@
+"""A real `memkiln serve`, and its Prefect API."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx2
+
+MEMKILN = str(Path(sys.executable).with_name("memkiln"))
+NEW_YEAR = "0 0 1 1 *"
+
+
+def eventually(check, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.5)
+    return found
+
+
+class Served:
+    def __init__(self, folder, model):
+        self.folder, self.model = folder, model
+        self.home, self.watched, self.log = folder / "home", folder / "watched", folder / "serve.log"
+        self.watched.mkdir()
+        self.process = None
+        self.settings = {
+            "MEMKILN_HOME": str(self.home),
+            "MEMKILN_CACHE_DIR": str(folder / "cache"),
+            "MEMKILN_MODEL": "scripted",
+            "MEMKILN_EMBEDDING_MODEL": "words",
+            "OPENAI_BASE_URL": model.url,
+            "OPENAI_API_KEY": "key-of-the-test",
+        }
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MEMKILN_", "PREFECT_", "OPENAI_"))}
+        self.env = inherited | self.settings
+
+    def start(self):
+        command = [MEMKILN, "serve", "watched", "--cron", NEW_YEAR, "--port", "0"]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(command, env=self.env, cwd=self.folder, stderr=log, start_new_session=True)
+        eventually(lambda: "The UI is at" in self.log.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log.read_text()
+        self.url = (self.home / "prefect" / "address").read_text()
+        self.api = httpx2.Client(base_url=self.url, trust_env=False, timeout=60)
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def post(self, path, **body):
+        return self.api.post(path, json=body).raise_for_status().json()
+
+    def deployment(self, name):
+        return self.api.get(f"/deployments/name/memkiln-{name}/{name}").raise_for_status().json()
+
+    def submit(self, name, **parameters):
+        """As the UI's form does."""
+        return self.post(f"/deployments/{self.deployment(name)['id']}/create_flow_run", parameters=parameters)
+
+    def runs(self, **wanted):
+        return self.post("/flow_runs/filter", flow_runs=wanted, sort="EXPECTED_START_TIME_ASC")
+
+    def now(self, run):
+        return self.api.get(f"/flow_runs/{run['id']}").json()
+
+    def ended(self, run):
+        eventually(lambda: self.now(run)["state_type"] not in ("SCHEDULED", "PENDING", "RUNNING"))
+        return self.now(run)
+
+    def of(self, run, kind):
+        return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
+
+    def tasks(self, run, last):
+        """Their states by name, once the server has recorded the end of the last."""
+
+        def recorded():
+            states = {task["name"]: task["state_type"] for task in self.of(run, "task_runs")}
+            return last in states and set(states.values()) <= {"COMPLETED", "FAILED"} and states
+
+        return eventually(recorded)
+
+    def artifact(self, run, kind):
+        return next((artifact for artifact in self.of(run, "artifacts") if artifact["type"] == kind), None)

@@ -1,0 +1,217 @@
+"""One real server, shared: these tests run in this order, and the last ones stop it."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import psutil
+import pytest
+import yaml
+from filelock import FileLock
+
+from memkiln.errors import MemkilnError, UsageError
+from memkiln.flows.address import served_at
+from memkiln.flows.launch import launch
+from memkiln.flows.serve import serve
+from memkiln.home import Home
+from memkiln.pipeline.backfill import backfill
+from memkiln.pipeline.run import Watcher
+from memkiln.settings import load_settings
+from tests.flows import story
+from tests.flows.served import MEMKILN, NEW_YEAR, Served, eventually
+from tests.scripted_model.server import completion, running
+
+pytestmark = pytest.mark.xdist_group("prefect")
+
+MARKER = "Zanzibarquux"
+MARKED = {"quote": f"I keep a {MARKER}.", "content": f"Keeps a {MARKER}.", "kind": "semantic", "topic": "hobby"}
+STAGES = {"read", "extract", "compare", "consolidate", "merge", "publish"}
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with running([*story.FACTS, MARKED]) as model:
+        served = Served(tmp_path_factory.mktemp("served"), model)
+        try:
+            served.start()
+            yield served
+        finally:
+            served.kill()
+
+
+@pytest.fixture
+def in_process(served):
+    """Flows in this process, which spares each of them the imports."""
+    with mock.patch.dict(os.environ, served.settings):
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        with temporary_settings({PREFECT_API_URL: served.url}):
+            yield
+
+
+def latest_command(served):
+    return served.runs(tags={"all_": ["command line"]})[-1]
+
+
+def test_a_scheduled_run_picks_up_a_dropped_file(served, clean):
+    ingest = {"any_": [served.deployment("ingest")["id"]]}
+    tick = eventually(lambda: served.runs(deployment_id=ingest))[0]
+    assert tick["auto_scheduled"] and tick["expected_start_time"][4:16] == "-01-01T00:00"
+    story.write(served.watched / "dropped.jsonl")
+    due = {"type": "SCHEDULED", "state_details": {"scheduled_time": datetime.now(UTC).isoformat()}}
+    served.post(f"/flow_runs/{tick['id']}/set_state", state=due, force=True)
+
+    run = served.ended(tick)
+    assert (run["name"], run["state_type"]) == ("ingest 1", "COMPLETED")
+    assert story.published(served.home) == clean[0]
+    tasks = served.tasks(run, "publish")
+    assert STAGES | {"extract batch 1"} <= tasks.keys() and set(tasks.values()) == {"COMPLETED"}
+    report = served.artifact(run, "markdown")["data"]
+    assert all(word in report for word in ("16 done", "created", "merged", "replaced", "forgotten", "reply tokens"))
+    assert served.artifact(run, "progress")["data"] == 100
+
+
+def test_a_command_shows_up_by_itself_and_is_red_if_sessions_fail(served):
+    faults = {
+        "echo": (400, {"error": {"message": f"cannot take {MARKER}", "code": MARKER}}),
+        "prose": (200, completion(f"Sure, {MARKER}!")),
+        "keys": (200, completion(json.dumps({"memories": [{"kind": MARKER}], MARKER: 1}))),
+        "refusal": (200, {"choices": [{"message": {"refusal": MARKER}}]}),
+    }
+    served.model.fault = lambda n: next(
+        (v for k, v in faults.items() if f"({k})" in str(served.model.requests[-1])), None
+    )
+    texts = [f"{MARKED['quote']} ({name})" for name in (*faults, "sound")]
+    path = story.write(served.folder / "bad.jsonl", [story.session("![x](y)", *pair) for pair in enumerate(texts)])
+    (served.folder / "torn.json").write_text(f'{{"messages": [{{"role": "user", "content": "{MARKER}')
+    command = [MEMKILN, "backfill", path, served.folder / "torn.json", "--json"]
+    done = subprocess.run(command, env=served.env, capture_output=True, text=True)
+    served.model.fault = lambda n: None
+
+    assert done.returncode == 1 and json.loads(done.stdout)["sessions"] == {"failed": 4, "done": 1}
+    assert all(line.startswith(("Failed:", "Warning:", "extract:")) for line in done.stderr.splitlines())
+    run = latest_command(served)
+    assert run["name"].startswith("backfill ") and run["state_type"] == "FAILED"
+    tasks = served.tasks(run, "publish")
+    assert (tasks["extract"], tasks["publish"]) == ("FAILED", "COMPLETED")
+    report = served.artifact(run, "markdown")["data"]
+    assert "4 failed" in report and "try a stronger model" in report and "![x]" not in report
+
+
+def test_an_unexpected_error_reaches_the_terminal_alone(served, in_process):
+    def work(settings, watcher, executor):
+        watcher.stage("read", lambda: watcher.each([MARKER], int))
+
+    with pytest.raises(ValueError, match=MARKER):
+        launch("backfill", work, load_settings(), Watcher())
+    run = latest_command(served)
+    assert served.tasks(run, "read") == {"read": "FAILED", "read batch 1": "FAILED"}
+    assert run["state_type"] == "FAILED" and "Unexpected ValueError" in run["state"]["message"]
+
+
+def test_progress_is_live_and_a_long_stage_has_many_tasks(served, in_process, monkeypatch):
+    monkeypatch.setattr("memkiln.flows.watcher.TASK_SECONDS", 0)
+    seen = []
+
+    def work(settings, watcher, executor):
+        watcher.stage("count", lambda: watcher.each([1, 2, 3], lambda done: watcher.progress("count", done, 4)))
+        seen.append(served.artifact(latest_command(served), "progress"))
+        raise MemkilnError("Enough.")
+
+    with pytest.raises(MemkilnError):
+        launch("backfill", work, load_settings(), Watcher())
+    assert 25 <= seen[0]["data"] <= 75 and seen[0]["description"].startswith("count: ")
+    assert len(served.tasks(latest_command(served), "count")) == 4
+
+
+def test_a_tick_gives_way_to_the_run_that_holds_the_home(served, in_process):
+    from memkiln.flows import deployments
+
+    with FileLock(served.home / "locks" / "run.lock"):
+        state = deployments.ingest(return_state=True)
+    assert state.name == "Skipped" and "held by the backfill that process" in state.message
+    assert deployments.maintain(return_state=True).is_completed()
+
+
+def test_a_command_does_its_work_though_prefect_is_down(served, in_process, dead_url, monkeypatch):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    terminal = mock.Mock(wraps=Watcher())
+    monkeypatch.setenv("PREFECT_API_URL", dead_url)
+    with temporary_settings({PREFECT_API_URL: dead_url}):
+        report = launch("backfill", partial(backfill, paths=[], scheduled=True), load_settings(max_tokens=1), terminal)
+    assert report.sessions == {"pending": 4} and "not fully recorded" in terminal.notice.call_args[0][0]
+
+
+def test_the_work_pool_file_names_the_same_flows(served):
+    declared = yaml.safe_load((Path(__file__).parents[2] / "prefect.yaml").read_text())["deployments"]
+    deployed = served.post("/deployments/filter")
+    assert {(d["name"], d["entrypoint"]) for d in declared} == {(d["name"], d["entrypoint"]) for d in deployed}
+
+
+def test_only_this_machine_and_its_own_pages_reach_the_server(served):
+    listening = [c.laddr.ip for c in psutil.Process(served.process.pid).net_connections() if c.status == "LISTEN"]
+    assert set(listening) == {"127.0.0.1"}
+    assert served.api.get("/health", headers={"Host": "elsewhere.invalid"}).status_code == 400
+    foreign = served.api.get("/health", headers={"Origin": "http://elsewhere.invalid"})
+    assert "access-control-allow-origin" not in foreign.headers
+    assert served.api.get("/admin/settings").json()["server"]["analytics_enabled"] is False
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "remedy"),
+    [("home", MemkilnError, "already up"), ("port", MemkilnError, "--port"), ("cron", UsageError, "five fields")],
+)
+def test_a_start_that_cannot_work_says_why(fault, error, remedy, served, in_process, tmp_path):
+    settings = load_settings(home=None if fault == "home" else tmp_path)
+    port, cron = served.model.server_port if fault == "port" else 0, "often" if fault == "cron" else NEW_YEAR
+    with pytest.raises(error, match=remedy):
+        serve(settings, [], user=None, cron=cron, port=port, say=print)
+
+
+def held_backfill(served):
+    """Starts a backfill from the form, and returns it with all of serve's processes while it waits for the model."""
+    asked, release, chat = threading.Event(), threading.Event(), served.model.chat
+    with mock.patch.object(served.model, "chat", lambda request: asked.set() or (release.wait(600) and chat(request))):
+        run = served.submit("backfill", paths=[""])
+        assert asked.wait(300)
+    return run, psutil.Process(served.process.pid).children(recursive=True)
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_kill_leaves_no_process_and_a_restart_works(served):
+    run, processes = held_backfill(served)
+    served.process.kill()
+    served.process.wait()
+    eventually(lambda: all(map(is_gone, processes)))
+    assert processes and served_at(Home(served.home)) is None
+    served.start()
+    assert served.now(run)["state_type"] == "CRASHED"
+
+
+def test_ctrl_c_stops_all_that_it_started(served):
+    _, processes = held_backfill(served)
+    os.killpg(served.process.pid, signal.SIGINT)
+    assert served.process.wait(120) == 0
+    eventually(lambda: all(map(is_gone, processes)))
+    assert "Traceback" not in served.log.read_text()
+
+
+def test_prefect_holds_no_text_and_no_key(served):
+    data = b"".join(path.read_bytes() for path in (served.home / "prefect").rglob("*") if path.is_file()).lower()
+    assert b"extraction failed for session" in data and b"unexpected valueerror" in data
+    assert MARKER in str(story.published(served.home))
+    for secret in (MARKER, "Lisbon", "beagle", "peanuts", served.settings["OPENAI_API_KEY"]):
+        assert secret.lower().encode() not in data
