@@ -64,6 +64,13 @@ def spend(db: Db) -> list[Spend]:
     return [Spend(*row) for row in rows]
 
 
+def usage_by_task(db: Db, model: str) -> list[Usage]:
+    sums = "sum(calls), sum(prompt_tokens), sum(completion_tokens)"
+    return [
+        Usage(*row) for row in db.rows(f"SELECT task, model, {sums} FROM usage WHERE model = ? GROUP BY ALL", model)
+    ]
+
+
 def fact(db: Db, name: str) -> str | None:
     value: str | None = db.value("SELECT value FROM facts WHERE name = ?", name)
     return value
