@@ -63,7 +63,7 @@ def _add_all(memory: Memory, sessions: list[Json]) -> int:
 
 
 def _seed(memory: Memory, user: str, contents: list[str], vectors: str) -> None:
-    """Writes the rows that `add` would, straight to the vector store: through `add` it would take half an hour."""
+    """Writes the rows that `add` would, straight to the vector store. Through `add` it would take far longer."""
     now = datetime.now(UTC).isoformat()
     common = {"user_id": user, "created_at": now, "updated_at": now, "attributed_to": "user"}
     payloads = [
@@ -71,7 +71,12 @@ def _seed(memory: Memory, user: str, contents: list[str], vectors: str) -> None:
         for text in contents
     ]
     ids = [str(uuid.uuid4()) for _ in contents]
-    memory.vector_store.insert(vectors=np.load(vectors).tolist(), ids=ids, payloads=payloads)
+    store = memory.vector_store
+    # Qdrant waits for the disk after each row. The seeding is not timed, so it need not.
+    database = store.client._client.collections[store.collection_name].storage.storage
+    database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+    store.insert(vectors=np.load(vectors).tolist(), ids=ids, payloads=payloads)
+    database.executescript("PRAGMA synchronous = FULL; PRAGMA journal_mode = DELETE")
 
 
 if __name__ == "__main__":

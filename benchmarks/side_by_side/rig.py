@@ -21,6 +21,7 @@ from benchmarks.side_by_side.standins import StandIns, embed
 from memkiln.errors import MemkilnError
 
 MEM0_VERSION = "2.2.1"
+_MEM0_PACKAGES = (f"mem0ai=={MEM0_VERSION}", "qdrant-client==1.21.0")
 _ROOT = Path(__file__).parents[2]
 # These could send a request elsewhere, or change what is measured.
 _DROPPED_VARIABLES = ("MEMKILN_", "MEM0_", "OPENAI_", "OPENROUTER_", "PREFECT_")
@@ -134,7 +135,7 @@ def _mem0_python() -> Path:
     if not installed.exists():
         _announce(f"Installing Mem0 {MEM0_VERSION} in {folder}")
         _output_of([sys.executable, "-m", "venv", "--clear", str(folder)])
-        _output_of([str(python), "-m", "pip", "install", "--quiet", "--no-compile", f"mem0ai=={MEM0_VERSION}"])
+        _output_of([str(python), "-m", "pip", "install", "--quiet", *_MEM0_PACKAGES])
         installed.touch()
     return python
 

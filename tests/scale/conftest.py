@@ -1,0 +1,95 @@
+"""A real S3-compatible server on loopback: SeaweedFS, if its `weed` is on the PATH."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import pytest
+
+KEY, SECRET, REGION = "test-key", "test-secret", "us-east-1"
+START_SECONDS = 120
+
+
+@dataclass
+class Bucket:
+    name: str
+    files: object
+
+    @property
+    def uri(self):
+        return f"s3://{self.name}/memories"
+
+    def objects(self):
+        from pyarrow.fs import FileSelector
+
+        found = self.files.get_file_info(FileSelector(self.name, recursive=True))
+        return {entry.path: self.files.open_input_stream(entry.path).read() for entry in found if entry.is_file}
+
+    def holding(self, text):
+        return [path for path, data in self.objects().items() if text.lower().encode() in data.lower()]
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in held]
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint(tmp_path_factory):
+    if not (weed := shutil.which("weed")):
+        pytest.skip("needs SeaweedFS on the PATH; see docs/performance.md")
+    folder = tmp_path_factory.mktemp("s3")
+    identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    flags = {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false", "s3.port.iceberg": 0, **ports}
+    flags |= {"dir": ".", "s3.config": "s3.json", "filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock"}
+    flags |= {"master.volumeSizeLimitMB": 64, "volume.max": 100, "master.peers": "none"}
+    command = [weed, "server", "-s3", *(f"-{name}={value}" for name, value in flags.items())]
+    environment = {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true"}
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log) as server,
+    ):
+        try:
+            wait_until_listening(server, ports["s3.port"], folder / "log")
+            yield f"http://127.0.0.1:{ports['s3.port']}"
+        finally:
+            server.kill()
+
+
+def wait_until_listening(server, port, log):
+    deadline = time.monotonic() + START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.2)
+    pytest.fail(f"SeaweedFS did not start:\n{log.read_text()[-2000:]}")
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """A new bucket to publish to. With keys and a region given, no client asks a metadata service for them."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    variables = {"ACCESS_KEY_ID": KEY, "SECRET_ACCESS_KEY": SECRET, "REGION": REGION, "ENDPOINT": s3_endpoint}
+    for name, value in (variables | {"ALLOW_HTTP": "true", "EC2_METADATA_DISABLED": "true"}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    from pyarrow.fs import S3FileSystem
+
+    files = S3FileSystem(
+        access_key=KEY, secret_key=SECRET, region=REGION, endpoint_override=s3_endpoint, allow_bucket_creation=True
+    )
+    made = Bucket(f"test-{uuid.uuid4().hex}", files)
+    files.create_dir(made.name)
+    monkeypatch.setenv("MEMKILN_PUBLISH_URI", made.uri)
+    return made
