@@ -1,10 +1,9 @@
 """Commands that measure quality: eval lifecycle, locomo, context and compare."""
 
 from collections.abc import Callable
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -24,18 +23,17 @@ WorkDirOption = Annotated[
 FreshOption = Annotated[bool, typer.Option("--fresh", help="Start again, in place of going on.")]
 
 
-class Part(StrEnum):
-    reporting = "reporting"
-    tuning = "tuning"
-
-
 def _number(flag: str, help_: str, least: int = 1) -> Any:
     return typer.Option(flag, help=help_, min=least, metavar="N")
 
 
 def lifecycle(
-    file: Annotated[Path | None, typer.Argument(help="Labelled scenarios. Default: the built-in suite.")] = None,
-    part: Annotated[Part | None, typer.Option("--part", help="Of the built-in suite. Default: reporting.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="Labelled scenarios. Default: the built-in suite.", metavar="[FILE]")
+    ] = None,
+    part: Annotated[
+        Literal["reporting", "tuning"] | None, typer.Option("--part", help="Of the built-in suite. Default: reporting.")
+    ] = None,
     group: Annotated[
         list[str] | None, typer.Option("--group", help="Only this group. Can be repeated.", metavar="NAME")
     ] = None,
@@ -54,7 +52,7 @@ def lifecycle(
 
     if file and part:
         raise UsageError("--part chooses a part of the built-in suite. Leave out either it or FILE.")
-    name = (part or Part.reporting).value
+    name = part or "reporting"
     whole = read_scenarios(file) if file else built_in(name)
     chosen = spread(select(whole, group or ()), limit)
     data = file.name if file else f"the built-in suite, {name} part"
@@ -65,7 +63,7 @@ def lifecycle(
 
 
 def locomo(
-    path: Annotated[Path, typer.Argument(help="locomo10.json, a file of one conversation, or a folder of them.")],
+    path: Annotated[Path, typer.Argument(help="locomo10.json, one conversation, or a folder of them.", metavar="PATH")],
     budget_tokens: Annotated[int, _number("--budget-tokens", "Tokens that recall may use for a question.")] = 1000,
     passages: Annotated[bool, typer.Option("--passages", help="Recall source turns too.")] = False,
     answers: Annotated[bool, typer.Option("--answers", help="Have the model answer, beside two baselines.")] = False,

@@ -128,7 +128,7 @@ class _User:
                     f"{r.content} ({r.reason})" for r in self._written.rejections if (r.session_id, r.turn) == here
                 )
                 self._miss(
-                    "missed fact", _about(gold), [gold], accepted=" | ".join(accepted), refused=" | ".join(refused)
+                    "missed fact", _about(gold), [gold], accepted="\n".join(accepted), refused="\n".join(refused)
                 )
 
     def _score_updates(self, catalogue: Catalogue) -> None:
@@ -154,7 +154,7 @@ class _User:
             if kept or self._was_taken_in(olds):
                 self.rated["forgets_honoured"].append(not kept)
             if kept:
-                self._miss("not forgotten", _about(request), [*olds, request], kept=" | ".join(kept))
+                self._miss("not forgotten", _about(request), [*olds, request], kept="\n".join(kept))
         for olds in self._story.finished_tasks.values():
             if self._was_taken_in(olds):
                 self.rated["tasks_closed"].append(not self._stale(olds))
@@ -212,7 +212,7 @@ class _User:
         return any(_shows(memory, old) for old in olds if not self._story.holds_again(old) for memory in live)
 
     def _now(self) -> str:
-        return " | ".join(version.memory.content for version in self._current) or "none"
+        return "\n".join(version.memory.content for version in self._current) or "none"
 
     def _miss(self, kind: str, about: str, where: Sequence[Gold | Observation], **details: str | None) -> None:
         marked = {(place.session_id, place.turn) for place in where}

@@ -76,7 +76,7 @@ def score(conversations: Sequence[Conversation], outcomes: Sequence[Outcome], bu
         "evidence_recall_latest_text": share("Evidence recall, latest text", _of(LATEST, recalls)),
     }
     sessions = sum(len(conversation.sessions) for conversation in conversations)
-    sample = f"{len(conversations)} conversation(s), {sessions} sessions, {len(outcomes)} questions"
+    sample = f"{len(outcomes)} questions on {sessions} sessions"
     if answered:
         sample += f", {len(answered)} of them answered"
         figures |= {
@@ -106,7 +106,7 @@ def _miss(outcome: Outcome, conversations: Mapping[str, Conversation]) -> Miss |
     if not lacking and (answer is None or f1(answer, item.answer) >= _POOR_F1):
         return None
     details = {"expected": item.answer} | ({} if answer is None else {"answer": answer})
-    details["recalled first"] = " | ".join(hit.content for hit in outcome.hits[:_HITS_SHOWN]) or "nothing"
+    details["recalled first"] = "\n".join(hit.content for hit in outcome.hits[:_HITS_SHOWN]) or "nothing"
     lines = [
         turn_line(session, turn, marked=(session.session_id, turn) in (lacking or item.evidence))
         for session in conversations[item.user_id].sessions

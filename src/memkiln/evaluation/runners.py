@@ -44,12 +44,12 @@ def run_lifecycle(bench: Bench, scenarios: Sequence[Scenario], data: str) -> Sav
     sessions = [session for scenario in scenarios for session in scenario.sessions]
     prompts, code = pipeline_version(bench.settings)
     # Labels are not in the key, so correcting one costs no model call.
-    key = [prompts, code, [session.model_dump(mode="json") for session in sessions]]
+    key = [prompts, code, [session.model_dump(mode="json", exclude_defaults=True) for session in sessions]]
     with open_scratch("lifecycle", bench, key) as scratch:
         seen = scratch.ingest(sessions)
         finished = [scenario for scenario in scenarios if seen.issuperset(scenario.users)]
         findings = lifecycle.score(finished, _written(scratch.settings, finished), bench.settings.catalogue)
-        asked = digest([scenario.model_dump(mode="json") for scenario in scenarios])
+        asked = digest([scenario.model_dump(mode="json", exclude_defaults=True) for scenario in scenarios])
         return _save(scratch, "lifecycle", findings, prompts, data, asked)
 
 
@@ -58,7 +58,7 @@ def run_locomo(
 ) -> Saved:
     sessions = [session for conversation in conversations for session in conversation.sessions]
     prompts, code = pipeline_version(bench.settings)
-    talk = digest([session.model_dump(mode="json") for session in sessions])
+    talk = digest([session.model_dump(mode="json", exclude_defaults=True) for session in sessions])
     with open_scratch("locomo", bench, [prompts, code, talk]) as scratch:
         seen = scratch.ingest(sessions)
         finished = [conversation for conversation in conversations if conversation.user_id in seen]
@@ -99,7 +99,7 @@ def run_context(bench: Bench, lengths: Sequence[int] | None, depths: int | None,
         answers = scratch.ask([question for _, _, question in asked])
         outcomes = [context.Outcome(cell, probe, answers[q.key]) for cell, probe, q in asked if q.key in answers]
         findings = context.score(outcomes, len(asked) // len(lengths))
-        data = f"generated blocks: {len(lengths)} length(s), {depths} depths, {trials} trial(s)"
+        data = f"generated blocks, {trials} for each length at each of {depths} depths"
         blocks = digest([(cell.block, probe.question) for cell, probe, _ in asked])
         return _save(scratch, "context", findings, template.version, data, blocks)
 

@@ -35,7 +35,16 @@ _RESET = (
 )
 # Settings that change how fast or how far a run goes, or that each run applies anew to what is stored.
 _NOT_IN_KEY = {
-    *("home", "cache_dir", "api_key", "embedding_api_key", "local_threads", "concurrency", "timeout_seconds"),
+    *(
+        "home",
+        "cache_dir",
+        "base_url",
+        "api_key",
+        "embedding_api_key",
+        "local_threads",
+        "concurrency",
+        "timeout_seconds",
+    ),
     *("requests_per_minute", "tokens_per_minute", "max_tokens", "max_cost", "input_price", "output_price"),
     *("batch", "batch_dir", "prompts_dir", "passages"),
 }
@@ -153,7 +162,8 @@ def pipeline_version(settings: Settings) -> tuple[str, str]:
 def open_scratch(name: str, bench: Bench, key: Sequence[object]) -> Iterator[Scratch]:
     """`key` names the data and the prompts. The model and the other settings that matter are added here."""
     settings = bench.settings.model_copy(update={name: Settings.model_fields[name].default for name in _RESET})
-    fingerprint = digest(key, version("memkiln"), settings.model_dump(mode="json", exclude=_NOT_IN_KEY))
+    chosen = settings.model_dump(mode="json", exclude=_NOT_IN_KEY, exclude_defaults=True)
+    fingerprint = digest(key, version("memkiln"), settings.base_url if settings.model else None, chosen)
     folder = (bench.work_dir or settings.cache_dir / "eval").absolute() / f"{name}-{fingerprint}"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
