@@ -32,7 +32,7 @@ FIRST = [
         "2024-02-12",
         "Hello! I live in Porto, and I work at Tidewater Labs. Can you help me plan the week?",
         "Gladly. What is on your list?",
-        "Mostly meals. I am allergic to walnuts, and I have asthma. I have a greyhound named Pixel, so no late evenings.",
+        "Mostly meals. I am allergic to walnuts, and I have asthma. I have a greyhound named Pixel, so be quick.",
         "Noted. Here are five quick dinners.",
         "Thanks. Always give me measurements in grams.",
     ),

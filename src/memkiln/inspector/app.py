@@ -21,6 +21,8 @@ from memkiln.settings import Settings
 if TYPE_CHECKING:
     from memkiln.recall.store import MemoryStore
 
+_CAUSES = {404: "There is no page at this address.", 405: "This address takes only a form, or takes none."}
+
 
 def build_app(settings: Settings, token: str | None = None) -> ASGIApp:
     app = Starlette(
@@ -56,7 +58,7 @@ def build_app(settings: Settings, token: str | None = None) -> ASGIApp:
 def _failure_page(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         phrase = HTTPStatus(error.status_code).phrase
-        message = "There is no page at this address." if error.detail == phrase else error.detail
+        message = _CAUSES.get(error.status_code, phrase) if error.detail == phrase else error.detail
         return error_page(error.status_code, phrase.capitalize(), message)
     if isinstance(error, UsageError):
         return error_page(400, "That did not work", str(error))

@@ -54,7 +54,8 @@ def _counted(count: int, one: str = "", many: str = "") -> str:
 
 
 def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A name such as `home.city` keeps its case."""
+    return text if re.match(r"\w+\.\w", text) else text[:1].upper() + text[1:]
 
 
 def _with_code(message: str) -> Markup:

@@ -103,7 +103,7 @@ def _outcomes(db: Db, user: str, observations: list[Observation]) -> list[tuple[
             return Outcome(event.action, event.reason, o.content, latest[o.id], _before(event, version, replaced))
         reason = left_out.get(o.id, "it is not consolidated yet")
         if o.forget or reason == FORGOTTEN:
-            return Outcome("request" if o.forget else "forgotten", reason)
+            return Outcome("asked to forget" if o.forget else "forgotten", reason)
         return Outcome("waiting" if o.id in waiting else "left out", reason, o.content)
 
     return [(observation, outcome(observation)) for observation in observations]
