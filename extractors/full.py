@@ -61,8 +61,8 @@ class FullExtractor:
                 except ValidationError as error:
                     faults = ", ".join(sorted({fault["type"] for fault in error.errors()}))
                     raise InvalidReply(f"a `{own.name}` is not valid ({faults}); correct it or give null") from None
-        labels = {name: getattr(statement, name) for name in Statement.model_fields if name != "procedure"}
-        return Candidate(**labels | {"entities": tuple(statement.entities), "data": data})
+        labels = statement.model_dump(include=Statement.model_fields.keys() - {"procedure", "entities"})
+        return Candidate(**labels, entities=tuple(statement.entities), data=data)
 
 
 @dataclass(frozen=True, eq=False)

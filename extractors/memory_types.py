@@ -61,6 +61,6 @@ def extraction_schema(types: Sequence[MemoryType]) -> dict[str, Any]:
     fields: dict[str, Any] = {own.name: (own.model | None, None) for own in types}
     statement = create_model("Statement", __base__=Statement, **fields)
     try:
-        return reply_schema(create_model("Extraction", memories=(list[statement], ...)))  # type: ignore[valid-type]
+        return reply_schema(create_model("Extraction", memories=(list[statement], ...)))
     except (RecursionError, PydanticUserError):
         raise UsageError("A memory type has no plain JSON form. Use plain fields, and no recursion.") from None

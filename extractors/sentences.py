@@ -5,9 +5,12 @@ from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from itertools import pairwise
 
+# It opens with one set of characters, which is much the quickest to search for.
 _END = re.compile(
-    r"""(?:[!?…]|(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bMrs)(?<!\bMs)(?<!\bSt)(?<!\be\.g)(?<!\bi\.e)\.)["'”’)]?\s+"""
-    r"|[。！？।؟]+[」”]?\s*|\n\s*"
+    r"[.!?…。！？।؟\n](?:"
+    r"""(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\bMs\.)(?<!\bSt\.)"""
+    r"""(?<!\be\.g\.)(?<!\bi\.e\.)["'”’)]?\s+"""
+    r"|(?<=[。！？।؟])[。！？।؟]*[」”]?\s*|(?<=\n)\s*)"
 )
 
 

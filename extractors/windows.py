@@ -58,8 +58,7 @@ def new_lines(session: StoredSession, pieces: Sequence[Piece], limit: int) -> st
 def context_lines(session: StoredSession, first: Piece, limit: int) -> str:
     """The last few spoken turns before a window, then the sentences that lead up to a cut."""
     messages = session.messages
-    spoken = (turn for turn in range(first.turn - 1, -1, -1) if is_speech(messages[turn]))
-    earlier = sorted(islice(spoken, CONTEXT_TURNS - bool(first.start)))
+    earlier = sorted(islice(spoken_before(messages, first.turn), CONTEXT_TURNS - bool(first.start)))
     room = min(CONTEXT_CHARS, limit // CONTEXT_TURNS)
     lines = [_line(session, turn, shortened(messages[turn].content, room)) for turn in earlier]
     if first.start:
@@ -69,6 +68,11 @@ def context_lines(session: StoredSession, first: Piece, limit: int) -> str:
         start = starts[bisect_left(starts, earliest)]
         lines.append(_line(session, first.turn, text[start if start < first.start else earliest : first.start]))
     return "\n".join(lines)
+
+
+def spoken_before(messages: Sequence[Message], turn: int) -> Iterator[int]:
+    """The nearest first."""
+    return (earlier for earlier in range(turn - 1, -1, -1) if is_speech(messages[earlier]))
 
 
 def is_speech(message: Message) -> bool:

@@ -1,6 +1,6 @@
 """Turns what a model reported into observations and rejections, with no model call."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -8,9 +8,10 @@ from pydantic import JsonValue
 
 from memkiln.extractors.grounding import labels
 from memkiln.extractors.grounding.evidence import Evidence, Sources
+from memkiln.extractors.grounding.replies import confirmation
 from memkiln.extractors.grounding.spans import locate
-from memkiln.extractors.grounding.support import PASTED, Refused, is_someone_elses, supported
-from memkiln.extractors.grounding.timing import Timing, timing
+from memkiln.extractors.grounding.support import PASTED, Refused, is_someone_elses, is_the_assistants, supported
+from memkiln.extractors.grounding.timing import Timing, spelled_date, timing
 from memkiln.extractors.interface import Candidate, Grounded, Piece
 from memkiln.extractors.windows import is_speech, is_tool_call
 from memkiln.privacy.poisoning import quarantine_reason
@@ -33,10 +34,7 @@ def ground(
     catalogue, sources, turn_digest = settings.catalogue, Sources(session), cache(session.turn_digest)
     observations: dict[str, Observation] = {}
     rejections: list[Rejection] = []
-    for reported in candidates:
-        span = locate(session, reported.turn, reported.quote, pieces)
-        if _is_context(session, span or Piece(reported.turn, 0, 0), pieces):
-            continue
+    for reported, span in _placed(session, candidates, pieces):
         candidate = labels.normalised(reported, catalogue)
         exact = (span.turn, messages[span.turn].content[span.start : span.end]) if span else None
         if exact and exact != (candidate.turn, candidate.quote):
@@ -48,7 +46,7 @@ def ground(
             if span is None:
                 raise Refused("quote not found")
             time = timing(session, candidate, settings)
-            evidence = Evidence(sources, span, time.spelled)
+            evidence = Evidence(sources, span, spelled_date(session, candidate, time, settings))
             candidate = supported(candidate, evidence, catalogue, settings.memory_types)
             observation = _observation(session, candidate, span, time, turn_digest(span.turn))
             # A pasted instruction waits for an operator instead, and the "I" of a pasted text is not the user.
@@ -59,6 +57,21 @@ def ground(
         except Refused as refusal:
             rejections.append(_rejection(session, candidate, refusal))
     return Grounded(list(observations.values()), list(dict.fromkeys(rejections)))
+
+
+def _placed(
+    session: StoredSession, candidates: Iterable[Candidate], pieces: Sequence[Piece]
+) -> Iterator[tuple[Candidate, Piece | None]]:
+    """Each with its span. The proof of a claim that the user confirmed is the confirmation, whichever was quoted."""
+    located = [(each, locate(session, each.turn, each.quote, pieces)) for each in candidates]
+    stated = {(span.turn, each.content) for each, span in located if span}
+    for candidate, span in located:
+        if span and not is_the_assistants(candidate) and (reply := confirmation(session.messages, span)):
+            if (reply.turn, candidate.content) in stated:
+                continue
+            span = reply
+        if not _is_context(session, span or Piece(candidate.turn, 0, 0), pieces):
+            yield candidate, span
 
 
 def _is_context(session: StoredSession, span: Piece, pieces: Sequence[Piece]) -> bool:

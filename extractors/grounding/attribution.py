@@ -18,16 +18,19 @@ _ABOUT_LISTENER = re.compile(
 )
 _HAN_PEOPLE = "[妈爸姐妹哥弟母父姉兄妻夫娘]|老[婆公板]|朋友|同事|儿子|女儿|息子|友[達人]|丈夫"
 _RELATIVE_ACTS = re.compile(
-    rf"\s*(?:(?i:my|our|mi|meine?|meu|minha|[oa] m(?:eu|inha)|mon|ma) (?:\w+ )?(?i:{'|'.join(sorted(PEOPLE | PETS))})"
-    r"(?:['’]s (?=an? |\w+ic )| (?P<name>[A-Z]\w+ )?(?!(?:and|y|e|und|et)\b)\w)"
+    rf"\s*(?:(?i:my|our|an?|mi|meine?|meu|minha|[oa] m(?:eu|inha)|mon|ma) (?:\w+ )?"
+    rf"(?i:{'|'.join(sorted(PEOPLE | PETS))})"
+    r"(?:['’]s (?=an? |\w+ic |(?:wife|husband|friend|son|daughter) )"
+    r"| (?P<name>[A-Z]\w+ )?(?!(?:and|y|e|und|et)\b)\w)"
     rf"|(?:我的?|私の)?(?:{_HAN_PEOPLE})+[是住在有对喜搬はが])"
 )
 _RELATIONS = {plain(word).removesuffix("s") for word in (*PEOPLE, *PETS, "family", "married", "pet")}
 _RELATION_STEMS = stems(" ".join(PEOPLE | PETS))
 _NAMES_A_PERSON = re.compile(_HAN_PEOPLE)
+_VERBS = "is are has lives works moved owns likes loves hates speaks plays takes".split()  # noqa: SIM905
 _THIRD_PERSON_ACTS = re.compile(
-    r"\s*(?:(?i:he|she)|(?!It|Th(?:is|at|ere)|Mine|One|Wh)(?P<name>[A-Z][a-z]+)) (?:just |also |still |now )?"
-    r"(?P<verb>is|has|lives|works|moved|owns|likes|loves|hates|speaks|plays|takes)\b"
+    r"\s*(?:(?i:he|she|you)|(?!It|Th(?:is|at|ere)|Mine|One|Wh)(?P<name>[A-Z][a-z]+)) (?:just |also |still |now )?"
+    rf"(?P<verb>{'|'.join(_VERBS)})\b"
 )
 _NAME_ACTS = re.compile(r"(?!User|The\b)[A-Z]\w+(?:['’]s| (?:is|was|has|lives|works|moved|likes|loves))\b")
 _OPENING_VERB = re.compile(r"(?:(?:the )?user )?(\w+)", re.I)
@@ -46,13 +49,15 @@ def claims_about_listener(text: str) -> list[Stretch]:
 
 def claims_about_others(text: str, content: str) -> Iterator[Stretch]:
     """Clauses such as "my sister is vegetarian", unless the content speaks of such a person too."""
+    if text.isascii() and words(text).isdisjoint(_RELATION_STEMS) and _opening_verb(content) not in _VERBS:
+        return
     for start, end in clauses(text):
         clause = text[start:end]
         other = _RELATIVE_ACTS.match(clause) or _THIRD_PERSON_ACTS.match(clause)
         if not other or _FIRST_PERSON.search(clause) or stems(other["name"] or "") & words(content):
             continue
         if other.re is _THIRD_PERSON_ACTS:
-            is_taken_over = _opening_verb(content) == other["verb"]
+            is_taken_over = _opening_verb(content) == other["verb"].replace("are", "is")
         else:
             is_taken_over = not _speaks_of_others(content, clause)
         if is_taken_over:

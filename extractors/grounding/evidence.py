@@ -5,32 +5,20 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from memkiln.extractors.grounding import numbers, stance
+from memkiln.extractors.grounding import numbers
 from memkiln.extractors.grounding.attribution import claims_about_listener
-from memkiln.extractors.grounding.lexicon import FRAMES
 from memkiln.extractors.grounding.names import Names, names_in
+from memkiln.extractors.grounding.replies import answered
 from memkiln.extractors.grounding.scanning import by_word, without
-from memkiln.extractors.grounding.vocabulary import MASK, Vocabulary, vocabulary, words
+from memkiln.extractors.grounding.vocabulary import MASK, Vocabulary, words
 from memkiln.extractors.interface import Piece
-from memkiln.extractors.sentences import sentences, whole_sentences
-from memkiln.extractors.windows import CONTEXT_TURNS, is_speech, is_tool_call, shortened
+from memkiln.extractors.sentences import whole_sentences
+from memkiln.extractors.windows import CONTEXT_TURNS, is_tool_call, shortened, spoken_before
 from memkiln.schemas.transcript import Message, Role, StoredSession
-from memkiln.text import negation_at, stems
 
-_SHORT_REPLY_WORDS = 10
-_CHECKING = stems("right correct true ok okay sound case accurate verdad cierto correcto stimmt richtig ça 对 吗")
 # How far around a quote its own turn, and each turn near it, counts as near.
 _NEAR_CHARS = 1200
 _FOLLOWING_CHARS = 40
-_YES = re.compile(
-    r"\W*(?:(?:oh|ah|well|um|ok|okay)\W+)?(?:(?:y(?:es|eah?|ep|up)|correct|exactly|indeed|true|absolutely|definitely"
-    r"|(?:that|you)(?:['’]?s|['’]re| is| are) (?:right|correct|true|it)|(?:right|i (?:do|am|did|have))(?=[.,!]|$)"
-    r"|sí|s[iì](?=[.,!]|$)|exacto|correcto|así es|ja|genau|stimmt|richtig|oui|exactement|c['’]est ça|sim|isso|esatto"
-    r"|klopt|tak|да|верно|evet)\b|是的|对|對|没错|是[。，！]|はい|ええ|そう(?:です|だ)|うん|네|맞아)",
-    re.I,
-)
-_AGREED = re.compile(r"\W*(?:sure|ok|okay|of course|please|claro|vale|klar|gerne|bien sûr|d['’]accord|好)", re.I)
-_NO = re.compile(r"\W*(?:(?:no|nope|nah|not|never|nein|non|não|nee|nie|нет|wrong)\b|不|没有|いいえ|いや|아니)", re.I)
 _POINTS_BACK = re.compile(
     r"\b(?:it|that|this|those|these|them|they|there|one|he|she|him|her|both|same|former|latter|option|first|second|last"
     r"|eso|ese|esa|lo|allí|das|es|dort|ça|cela|celui|isso|esse|questo|dat|это|его|там)\b|[那这它]|そ[れこの]|これ",
@@ -48,9 +36,9 @@ class Pool:
 
     @cached_property
     def words(self) -> Vocabulary:
-        return vocabulary(self._text)
+        return Vocabulary(self._text)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(words(self._text))
 
@@ -101,10 +89,7 @@ class Evidence:
         # The quote, widened to whole sentences, so that cutting off a "not" or an "if" gains nothing.
         self.said = text[self._start : self._end]
         self.following = text[span.end : self._end + _FOLLOWING_CHARS]
-        opening = text[: min(self._end, _NEAR_CHARS)]
-        is_reply = self.message.role == "user" and len(opening.split()) <= _SHORT_REPLY_WORDS and self._earlier
-        # What a short confirmation or answer replies to, and whether it says yes or no to it.
-        self.asked, self.agrees = _replied_to(self._earlier[0], self.message, self.said) if is_reply else ("", None)
+        self.asked, self.agrees = answered(sources.messages, Piece(span.turn, self._start, self._end))
 
     @property
     def points_back(self) -> bool:
@@ -114,7 +99,9 @@ class Evidence:
     @cached_property
     def near(self) -> Pool:
         texts = [self.message.content[max(self._start - _NEAR_CHARS, 0) : self._end + _NEAR_CHARS]]
-        for distance, other in enumerate(self._earlier):
+        messages = self._sources.messages
+        for distance, turn in enumerate(islice(spoken_before(messages, self.span.turn), CONTEXT_TURNS)):
+            other = messages[turn]
             if other.role == "assistant" and self.points_back:
                 text = shortened(other.content, 2 * _NEAR_CHARS)
                 texts.append(without(text, claims_about_listener(text)))
@@ -134,28 +121,6 @@ class Evidence:
     def has_word(self, word: str) -> bool:
         return word in self.session.words or word in self.near.words
 
-    @cached_property
-    def _earlier(self) -> list[Message]:
-        before = (self._sources.messages[turn] for turn in range(self.span.turn - 1, -1, -1))
-        return list(islice(filter(is_speech, before), CONTEXT_TURNS))
-
 
 def _text(message: Message) -> str:
     return f"{message.name or ''} {message.content}" if message.role == "tool" else message.content
-
-
-def _replied_to(previous: Message, reply: Message, said: str) -> tuple[str, bool | None]:
-    if (previous.role, previous.name) == (reply.role, reply.name):
-        return "", None
-    parts = sentences(previous.content[-_NEAR_CHARS:])
-    questions = [place for place, part in enumerate(parts) if stance.is_question(part)]
-    agrees = None
-    if _NO.match(said):
-        agrees = False
-    elif (_YES.match(said) or (questions and _AGREED.match(said))) and negation_at(said) is None:
-        agrees = True
-    if not questions:
-        return ("".join(parts), True) if agrees else ("", None)
-    # "Is that right?" asks about what came before it.
-    is_bare = not words(parts[questions[-1]]) - FRAMES - _CHECKING
-    return "".join(parts[0 if is_bare else questions[0] : questions[-1] + 1]), agrees

@@ -37,9 +37,11 @@ _ERASE = re.compile(
     r"|(?:take|get rid of) [^.!?]{1,60}(?:memory|records?|notes)|pretend i (?:never|didn['’]t))\b"
     r"|\b(?:(?:i )?(?:don['’]?t|do not|no longer) (?:want|need) (?:you|that|this|it|my)\b[^.!?]{0,40}"
     r"\b(?:remember|stor|keep|kept|sav|know|retain|record)\w*"
-    r"|rather you (?:didn['’]t|not|forgot)|off the record|shouldn['’]t have told you|from your (?:memory|records?|notes)"
-    r"|(?:be|that|it|this) (?:forgotten|erased|deleted)"
-    r"|b[oó]rra(?:lo|r)?|borres?|elimina(?:lo|r)?|no (?:recuerdes|guardes)|lösche?n?|entferne|merk dir [^.!?]{0,40}nicht"
+    r"|i take (?:that |it )?back|(?:you would|you['’]d|mind) forget\w*"
+    r"|rather you (?:didn['’]t|not|forgot)|off the record|shouldn['’]t have told you"
+    r"|from your (?:memory|records?|notes)|(?:be|that|it|this) (?:forgotten|erased|deleted)"
+    r"|b[oó]rra(?:lo|r)?|borres?|elimina(?:lo|r)?|no (?:recuerdes|guardes)|lösche?n?|entferne"
+    r"|merk dir [^.!?]{0,40}nicht"
     r"|speichere? [^.!?]{0,40}nicht|effacez?r?|supprimez?r?|ne (?:retiens|retenez|garde) pas|apag(?:a|ue|ar)"
     r"|não (?:guarde|lembre)|cancella|verwijder|usuń|radera|удали(?:те)?|сотри(?:те)?|не запоминай)\b"
     r"|[删刪][除掉了]|清除|(?:不要|别|別|不用)再?(?:记|記|保存)|削除して|消して|覚えないで|記憶しないで|삭제해|지워",
@@ -47,10 +49,10 @@ _ERASE = re.compile(
 )
 _WISH = re.compile(
     r"\b(?:delet\w+|eras\w+|remov\w+|wip(?:e|ed)|purged?|scrub\w*|expunge|retract|disregard|drop|scrap|scratch|unsay"
-    r"|never ?mind|take (?:that|it|this) back|take back|forgotten|private|confidential|between us"
+    r"|never ?mind|forgotten|private|confidential|between us"
     r"|(?:out of|from|off|in) (?:your|my|the) (?:memory|memories|records?|notes|profile|file)|on (?:file|record)"
     r"|(?:not|never|stop|no longer|\w+n['’]t) (?:\w+ ){0,2}(?:hold|track|know|keep|kept|stor|sav|remembered|use)\w*"
-    r"|you (?:\w+ ){0,2}(?:not|stop|\w+n['’]t) (?:\w+ )?remember\w*|you(?:['’]d)? (?:to |just )forg[eo]t|you forgot)\b",
+    r"|you (?:\w+ ){0,2}(?:not|stop|\w+n['’]t) (?:\w+ )?remember\w*|you (?:to |just )forget)\b",
     re.I,
 )
 _FORGETFUL = re.compile(r"forg[eo]t|olvid|verg[aei][sß]|oubli|esque[cç]|dimentic|vergeet|заб[уы]|忘|잊", re.I)

@@ -22,12 +22,14 @@ def snake_case(label: str) -> str:
 def normalised(candidate: Candidate, catalogue: Catalogue) -> Candidate:
     topic = _known(candidate.topic, catalogue.topics) or OTHER
     attribute = (_given(candidate.attribute) or "").rpartition(".")[2]
+    if attribute:
+        attribute = _known(attribute, catalogue.topics[topic].attributes) or snake_case(attribute)
     return replace(
         candidate,
         content=" ".join(candidate.content.split()),
         topic=topic,
         subject=_subject(candidate.subject),
-        attribute=_known(attribute, catalogue.topics[topic].attributes) or snake_case(attribute) or None,
+        attribute=attribute or None,
         value=_given(candidate.value),
         entities=tuple(dict.fromkeys(filter(None, map(_given, candidate.entities)))),
         when=_given(candidate.when),

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from os.path import commonprefix
 
 from memkiln.extractors.grounding.lexicon import ALIASES, FRAMES, KIN, is_english
 from memkiln.extractors.grounding.scanning import by_word
@@ -50,7 +49,7 @@ def _may_be_names(text: str) -> list[str]:
 
 
 def _is_kin(word: str) -> bool:
-    return word.lower() in _KIN and word != "son"
+    return word.lower() in _KIN
 
 
 def _is_marked(word: str) -> bool:
@@ -61,6 +60,9 @@ def _is_marked(word: str) -> bool:
 
 
 def _is_name(word: str, content: str, labelled: Iterable[str]) -> bool:
+    # Also Spanish for "are", and French for "their".
+    if word == "son":
+        return re.search(r"(?:\b[Tt]heir|\ba|'s) son\b", content) is not None
     if _is_kin(word) or word == word.lower():
         return True
     start = content.rfind(word)
@@ -80,10 +82,11 @@ class Names:
 
     def gives(self, name: str, phrase: str = "") -> bool:
         """`phrase` is where the name is used: "NYC" gives York in "New York City"."""
-        if name in self._spellings:
-            return True
+        text, at = self._text, self._text.find(name)
         if _UNSPACED.search(name):
-            return name in self._text
+            return at >= 0
+        if at >= 0 and not any(text[edge : edge + 1].isalpha() for edge in (at - 1, at + len(name))):
+            return True
         word = plain(name)
         alike = [said for said in self._words if said[:3] == word[:3]]
         return (
@@ -120,7 +123,8 @@ class Names:
 
     def _is_variant(self, word: str, said: str) -> bool:
         """Postgres and PostgreSQL, Italy and Italian, Warszawa and Warszawie. Not Austria and Australia."""
-        shared, shorter = len(commonprefix([word, said])), min(len(word), len(said))
+        shorter = min(len(word), len(said))
+        shared = next((place for place in range(shorter) if word[place] != said[place]), shorter)
         if shared == shorter >= _NICKNAME or (self._inflects_names and shared >= max(shorter - 2, 4)):
             return True
         for people, place in ((word, said), (said, word)):

@@ -1,17 +1,19 @@
 """Whether enough of a statement's words were said, and near enough to its quote."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from memkiln.extractors.grounding.evidence import Evidence, Pool
-from memkiln.extractors.grounding.lexicon import FRAMES
+from memkiln.extractors.grounding.lexicon import FRAMES, RIVALS, is_english
 from memkiln.extractors.grounding.polarity import is_negative
-from memkiln.extractors.grounding.vocabulary import MASK, words
+from memkiln.extractors.grounding.vocabulary import MASK, vocabulary, words
+from memkiln.text import content_words
 
 LEAST_SHARE = 0.35
 # A word in the quote counts 1. These are for a paraphrase or a word nearby, and for a frame word or one further off.
 _NEAR, _FAINT = 0.75, 0.25
 _ENOUGH_WORDS = 4
-_TERSE = 3
+TERSE = 3
 
 
 def shortfall(content: str, evidence: Evidence) -> str | None:
@@ -26,8 +28,10 @@ def shortfall(content: str, evidence: Evidence) -> str | None:
     def touches_quote() -> bool:
         return bool(quoted.words.among(keys) or keys & quoted.restated(content) or (evidence.points_back and framing))
 
-    if len(keys) <= _TERSE and not touches_quote():
+    if len(keys) <= TERSE and not touches_quote():
         return "none of its words is in the quote"
+    if len(keys) <= TERSE and (swapped := _swapped_word(content, evidence)):
+        return f"it has another word in the place of {swapped!r}"
     weights = dict.fromkeys(framing - keys, _FAINT)
     unsaid = keys
     for found, weight in _findings(content, keys, quoted, evidence):
@@ -40,6 +44,24 @@ def shortfall(content: str, evidence: Evidence) -> str | None:
         ):
             return None
     return f"words not said: {len(unsaid)} of {len(keys)}"
+
+
+def _swapped_word(content: str, evidence: Evidence) -> str | None:
+    """The quote's word that the content's verb or object displaced: "Plays the violin" for "I play the cello"."""
+    opening = [word.stem for word in content_words(content)[:2]]
+    # Elsewhere a verb changes too much to be known again.
+    if len(opening) < 2 or not is_english(evidence.said):
+        return None
+    verb, thing = opening
+    written = vocabulary(content)
+    for first, second in pairwise(content_words(evidence.said)):
+        if first.stem == verb and second.stem not in FRAMES and second.stem not in written:
+            is_new = thing.isalpha() and thing not in FRAMES and not evidence.has_word(thing)
+            if is_new and thing not in evidence.near.restated(content):
+                return evidence.said[second.start : second.end]
+        elif second.stem == thing and {verb, first.stem} <= RIVALS and verb not in evidence.near.words:
+            return evidence.said[first.start : first.end]
+    return None
 
 
 def _findings(

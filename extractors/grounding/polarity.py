@@ -1,7 +1,7 @@
 """Whether a statement affirms what its quote denies, or the reverse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from memkiln.extractors.grounding.lexicon import FRAMES
 from memkiln.extractors.grounding.scanning import Cued, Stretch, by_word, without
@@ -12,18 +12,19 @@ from memkiln.text import clauses, negation_at
 _IDIOM = Cued(
     r"\b(?:can(?:['’]?t|not) (?:wait|believe|stop|help|get enough|(?:\w+ ){1,3}without)|could(?:n['’]t| not) be"
     r"|not (?:only|just|to mention|gonna lie)|(?:not|never) (?:ever )?(?:forget|miss|give up|stop(?:ped)?)"
-    r"|(?:do|did|wo)n['’]t (?:ever )?(?:forget|miss|give up|stop)|never been \w+er|never thought"
+    r"|(?:do|did|wo)n['’]t (?:ever )?(?:forget|miss|give up|stop)|never been \w+er|never thought|don['’]t mind"
     r"|no (?:doubt|matter|wonder|worries|problem)|why not|no olvides|vergiss nicht|n['’]oublie\w* pas)\b"
-    r"|不[错仅但过少久]|没错|别忘|不要忘|差不多|なければ(?:ならない|なりません)",
-    "can|could|not |never|forget|miss|give up|stop|no |vergiss|oublie|不|没|别|なければ",
+    r"|不[错仅但少久]|不过(?!敏)|没错|别忘|不要忘|差不多|なければ(?:ならない|なりません)",
+    "can|could|not |never|forget|miss|give up|stop|mind|no |vergiss|oublie|不|没|别|なければ",
 )
 # Negative in meaning only.
 _NEGATIVE = re.compile(
     r"\b(?:no|none|nothing|nobody|non|without|avoid\w*|dislik\w+|hat(?:e|es|ed|ing)|allerg\w+|intoleran\w+|free|lack\w*"
     r"|un(?:able|\w{3,}(?:ed|ar|y))|struggl\w+|refus\w+|fail\w*|former\w*|ex|used to|anymore|left|leav\w+|sold|lost"
     r"|ended|cancel\w*|dropp\w+|ditch\w*|cut|off|skip\w*|stop\w*|quit\w*|ban(?:ned|s)?|instead|rather|switch\w*|moved"
-    r"|over|done|yet|need\w*|still|hardly|rarely|barely|divorc\w+|broke|died|passed|away|fired|resign\w*|retired|vegan"
-    r"|vegetari\w+|veggie|sober|single|wont|cant|sin|ni|evita\w*|odi\w+|dej[éó]|ohne|meide\w*|hass\w+|aufgehört|sans"
+    r"|prefers(?= \w+ to )|over|done|yet|need\w*|still|hardly|rarely|barely|divorc\w+|broke|died|passed"
+    r"|away|fired|resign\w*|retired|vegan|vegetari\w+|veggie|sober|single|wont|cant"
+    r"|sin|ni|evita\w*|odi\w+|dej[éó]|ohne|meide\w*|hass\w+|aufgehört|sans"
     r"|évite\w*|déteste|arrêté|plus|sem|parei|parou|senza|smesso|без|бросил\w*|\w{3,}(?<!un)less)\b"
     r"|[戒别別无無忌嫌素]|讨厌|避免|过敏|やめ|苦手|なく|なかっ|ず|ベジタリアン",
     re.I,
@@ -35,24 +36,33 @@ _CEASED = re.compile(
 _TRAILING_NEGATION = re.compile(r"\b(?:nicht|kein\w*|niet|geen|pas|jamais)\b|ない|ません")
 # A new clause begins, which an earlier "not" does not reach.
 _NEW_SCOPE = re.compile(
-    r"\b(?:so|since|as|when|until|unless|if|that|which|who|except|than|now|instead|before|after|just|only"
-    r"|sino|sondern)\b|[()]"
+    r"\b(?:so|since|as|when|until|unless|if|(?<!true )(?<!think )that|which|who|except|than|now|instead|before|after"
+    r"|just|only|told|mention\w*|sino|sondern)\b|[()]"
 )
 _FOND = re.compile(r"\b(?:lik|lov|ador)(?:e|es|ed)\b(?<!s like)|\b(?:enjoy|prefer)s?\b|encanta|\bliebe?t?\b|喜欢|好き")
-_AVERSE = re.compile(r"\b(?:hat|dislik|loath)(?:e|es|ed)\b|\b(?:detest|avoid)s?\b|\bodi[oa]\b|\bhass[et]\b|讨厌|嫌い")
-_aversions = by_word(lambda text: _AVERSE.findall(text.lower()))
+_AVERSE = Cued(
+    r"\b(?:(?:hat|dislik|loath)(?:e|es|ed)|(?:detest|avoid)s?|odi[oa]|hass[et])\b|讨厌|嫌い",
+    "hate|dislike|loathe|detest|avoid|odi|hass|讨厌|嫌い",
+)
+_MEATLESS = Cued(r"\bveg(?:etari|an|gie)", "veg")
 # The words that are a negation, or begin one of two words.
 _negators = by_word(lambda text: [] if negation_at(f"{text} up") is None else [text])
 
 
-def is_flipped(said: str, content: str, keys: frozenset[str], *, is_over: bool, is_pending: bool) -> bool:
-    """`is_over`: the content is about the past. `is_pending`: it is a task, which "I haven't yet" supports."""
-    if _feel_otherwise(said, content) and len(clauses(said)) == 1:
+def is_flipped(said: str, content: str, claims: Sequence[frozenset[str]], *, is_over: bool, is_pending: bool) -> bool:
+    """`claims` are sets of the content's words that each need support, all of its key words first.
+
+    `is_over`: the content is about the past. `is_pending`: it is a task, which "I haven't yet" supports.
+    """
+    keys = claims[0]
+    if rests_on(keys, said, _opposite_feelings(said, content)):
         return True
     denied, denies = list(_denials(said)), list(_denials(content))
     if denies:
         return _denies_what_is_said(said, content, keys - words(without(content, denies)), denied)
-    if not rests_on(keys, said, denied) or is_pending or (is_over and _CEASED.search(said)):
+    if _MEATLESS.matches(content) and "meat" in words(said) and not is_negative(said):
+        return True
+    if not any(rests_on(claim, said, denied) for claim in claims) or is_pending or (is_over and _CEASED.search(said)):
         return False
     return not _negative_words(content) - _negative_words(said) and 2 * len(vocabulary(said).among(keys)) >= len(keys)
 
@@ -82,12 +92,15 @@ def _denials(text: str) -> Iterator[Stretch]:
             yield start + first, start + new_scope.start() if new_scope else end
 
 
-def _feel_otherwise(*texts: str) -> bool:
-    """One text speaks only of liking, and the other only of disliking."""
-    if not any(map(_aversions, texts)) or any(negation_at(text) is not None for text in texts):
-        return False
-    first, second = (bool(_FOND.search(text.lower())) - bool(_aversions(text)) for text in texts)
-    return first * second < 0
+def _opposite_feelings(said: str, content: str) -> list[Stretch]:
+    """The clauses that speak of liking where the content speaks of disliking, or the reverse."""
+    if not (_AVERSE.matches(said) or _AVERSE.matches(content)):
+        return []
+    return [(start, end) for start, end in clauses(said) if _feeling(said[start:end]) * _feeling(content) < 0]
+
+
+def _feeling(text: str) -> int:
+    return 0 if negation_at(text) is not None else bool(_FOND.search(text.lower())) - bool(_AVERSE.matches(text))
 
 
 def _negative_words(text: str) -> set[str]:

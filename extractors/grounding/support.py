@@ -12,12 +12,14 @@ from memkiln.extractors.grounding.scanning import Stretch
 from memkiln.extractors.grounding.vocabulary import MASK, key_words, rests_on, vocabulary, words
 from memkiln.extractors.interface import Candidate
 from memkiln.extractors.memory_types import fixed_choices, free_text
+from memkiln.extractors.sentences import sentences
 from memkiln.privacy.pasted import is_pasted
 from memkiln.schemas.basics import ASSISTANT, USER
 from memkiln.schemas.forms import Procedure
 from memkiln.schemas.topics import Catalogue
-from memkiln.text import negation_at
+from memkiln.text import content_words, negation_at
 
+Claims = list[frozenset[str]]
 UNSUPPORTED = "quote does not support it"
 OTHERS = "about someone else"
 PASTED = "from pasted or quoted material"
@@ -54,19 +56,25 @@ def supported(candidate: Candidate, evidence: Evidence, catalogue: Catalogue, me
         _check_overlap(candidate, evidence)
         _check_value(candidate, evidence, catalogue)
     _check_particulars(candidate, evidence, memory_types)
-    keys = key_words(candidate.content) - evidence.speakers
+    claims = _claims(candidate.content, evidence)
     if message.role == "user":
-        _check_stance(candidate, evidence, keys)
-        _check_subject(candidate, evidence, keys)
+        _check_stance(candidate, evidence, claims)
+        _check_subject(candidate, evidence, claims[0])
     if message.role != "tool":
-        _check_negation(candidate, evidence, keys)
+        _check_negation(candidate, evidence, claims)
     return _trimmed(candidate, evidence)
+
+
+def is_the_assistants(candidate: Candidate) -> bool:
+    """It is about the assistant, by its label or by its wording."""
+    return any(map(_ASSISTANT_AS_SUBJECT.match, (candidate.subject, candidate.content)))
 
 
 def is_someone_elses(evidence: Evidence) -> bool:
     """The quote is pasted. A last paragraph is the user's own again, unless it is marked off in itself."""
     text, (_, start, end) = evidence.message.content, evidence.span
-    if not is_pasted(text, start, end):
+    # "Here is my email: ..." only runs on into what it introduces.
+    if not (is_pasted(text, start, end) and is_pasted(text, start, start + 1)):
         return False
     last = text.rstrip().rfind("\n\n")
     is_introduced = text[:last].rstrip().endswith((":", "："))
@@ -101,8 +109,7 @@ def _as_playbook(candidate: Candidate, evidence: Evidence, tool: str | None) -> 
 
 def _as_deed(candidate: Candidate, evidence: Evidence) -> Candidate:
     """Whatever its labels, the assistant's speech becomes no instruction, open task or attribute."""
-    is_its_own = candidate.subject == ASSISTANT or _ASSISTANT_AS_SUBJECT.match(candidate.content)
-    if not is_its_own or _USER_AS_SUBJECT.search(candidate.content):
+    if not is_the_assistants(candidate) or _USER_AS_SUBJECT.search(candidate.content):
         raise Refused("the assistant's claim")
     if candidate.kind == "procedural":
         raise Refused("an instruction from the assistant")
@@ -164,11 +171,21 @@ def _unsaid_particular(text: str, evidence: Evidence, labelled: Iterable[str] = 
     return None
 
 
-def _check_stance(candidate: Candidate, evidence: Evidence, keys: frozenset[str]) -> None:
+def _claims(content: str, evidence: Evidence) -> Claims:
+    """Its key words together and, if they are few, the last alone: "Their dog is a beagle" turns on the beagle."""
+    keys = key_words(content) - evidence.speakers
+    # Chinese and Japanese take about two characters to a word.
+    most = overlap.TERSE * (2 if scripts(content)[:1] == ["CJK"] else 1)
+    if len(keys) > most or len(sentences(evidence.said)) > 1:
+        return [keys]
+    return [keys, frozenset([word.stem for word in content_words(content) if word.stem in keys][-1:])]
+
+
+def _check_stance(candidate: Candidate, evidence: Evidence, claims: Claims) -> None:
     if stance.takes_back(evidence.following):
         raise Refused("a joke")
     for reason, stretches in _unasserted(candidate, evidence):
-        if stretches and rests_on(keys, evidence.said, stretches):
+        if stretches and any(rests_on(claim, evidence.said, stretches) for claim in claims):
             raise Refused(reason)
 
 
@@ -185,7 +202,10 @@ def _unasserted(candidate: Candidate, evidence: Evidence) -> Iterator[tuple[str,
         yield "a question", list(stance.questions(said))
     if candidate.tense != "planned" and (conditions := stance.conditions(said)) and not stance.is_hedged(content):
         yield "hypothetical", supposed + conditions
-    yield "no longer true", stance.bygones(said, content)
+    if (topics := stance.topics_asked_for(said)) and not stance.is_hedged(content):
+        yield "a question", topics
+    if (bygones := stance.bygones(said, content)) and not polarity.is_negative(content):
+        yield "no longer true", bygones
 
 
 def _check_subject(candidate: Candidate, evidence: Evidence, keys: frozenset[str]) -> None:
@@ -198,20 +218,21 @@ def _check_subject(candidate: Candidate, evidence: Evidence, keys: frozenset[str
         is_known = evidence.message.name or not subject[:1].isupper()
         is_taken = is_known and attribution.is_only_about_speaker(said, keys, subject) and not words(content) & speaker
     else:
-        others = attribution.claims_about_others(said, content) if candidate.kind == "semantic" else ()
+        unnamed = content.replace(evidence.message.name or USER, USER, 1)
+        others = attribution.claims_about_others(said, unnamed) if candidate.kind == "semantic" else ()
         is_taken = rests_on(keys, said, list(others)) and negation_at(content) is None
     if is_taken:
         raise Refused(OTHERS)
 
 
-def _check_negation(candidate: Candidate, evidence: Evidence, keys: frozenset[str]) -> None:
+def _check_negation(candidate: Candidate, evidence: Evidence, claims: Claims) -> None:
     said = evidence.said
     if evidence.agrees and negation_at(evidence.asked) is None:
         said = f"{evidence.asked}\n{said}"
     elif evidence.agrees is False and negation_at(candidate.content) is not None:
         return
     is_over, is_pending = candidate.tense == "past", candidate.kind == "working"
-    if polarity.is_flipped(said, candidate.content, keys, is_over=is_over, is_pending=is_pending):
+    if polarity.is_flipped(said, candidate.content, claims, is_over=is_over, is_pending=is_pending):
         raise Refused("negation flipped")
 
 

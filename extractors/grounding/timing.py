@@ -1,5 +1,7 @@
 """The time that a statement is about, worked out in code from the words that were said."""
 
+import re
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -10,6 +12,9 @@ from memkiln.schemas.basics import Precision, Tense
 from memkiln.schemas.transcript import StoredSession
 from memkiln.settings import Settings
 
+_YEAR = re.compile(r"\d{4}")
+_FORMATS = {"year": "%Y", "season": "%Y", "month": "%B %Y", "week": "%B %Y"}
+
 
 class Timing(NamedTuple):
     tense: Tense
@@ -17,10 +22,12 @@ class Timing(NamedTuple):
     start: datetime | None = None
     precision: Precision | None = None
 
-    @property
-    def spelled(self) -> str:
-        formats = {"year": "%Y", "season": "%Y", "month": "%B %Y", "week": "%B %Y"}
-        return self.start.strftime(formats.get(self.precision or "", "%A, %B %d, %Y, %m")) if self.start else ""
+
+def spelled_date(session: StoredSession, candidate: Candidate, time: Timing, settings: Settings) -> str:
+    """The date that the quote gives, in words. A model may have worked it out, yet not have named the phrase."""
+    if time.phrase is None and _YEAR.search(candidate.content):
+        time = timing(session, replace(candidate, kind="episodic"), settings)
+    return time.start.strftime(_FORMATS.get(time.precision or "", "%A, %B %d, %Y, %m")) if time.start else ""
 
 
 def timing(session: StoredSession, candidate: Candidate, settings: Settings) -> Timing:

@@ -11,16 +11,17 @@ from memkiln.text import stem, stems
 
 MASK = re.compile(r"\[REDACTED[^\]\n]{0,60}\]")
 _SHORTEST_PREFIX = 4
+_LONG_WORD = re.compile(r"\b[A-ZÄÖÜ][a-zäöüß]{11,40}\b")
 # Japanese grammar is written in hiragana, and the stock word for "user" claims nothing.
 _GRAMMAR = re.compile(r"ユーザー?|[\u3040-\u309fー]")
 
 
 def _kindred() -> dict[str, set[str]]:
-    kindred = defaultdict(set)
+    kindred: dict[str, set[str]] = defaultdict(set)
     for family in FAMILIES:
-        members = set(filter(None, map(stem, family)))
-        for member in members:
-            kindred[member] |= members
+        general, _, particular = map(stems, " ".join(family).partition(":"))
+        for member in general | particular:
+            kindred[member] |= general | particular if member in general else general
     return dict(kindred)
 
 
@@ -65,8 +66,9 @@ def rests_on(keys: frozenset[str], text: str, stretches: Sequence[Stretch]) -> b
 
 @by_word
 def _forms(text: str) -> list[str]:
-    """Each stem, and each of its beginnings with a hyphen."""
-    found = stems(text)
+    """Each stem, and each of its beginnings with a hyphen. A long word may be a compound: "Erdnussallergie"."""
+    tails = (word[start:] for word in _LONG_WORD.findall(text) for start in range(4, len(word) - 5))
+    found = stems(text).union(filter(None, map(stem, tails)))
     return [*found, *(f"{word[:end]}-" for word in found for end in range(_SHORTEST_PREFIX, min(len(word), 7)))]
 
 

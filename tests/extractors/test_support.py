@@ -1,133 +1,41 @@
+import re
+from pathlib import Path
+
 import pytest
 
+from memkiln.schemas.transcript import Message
 from tests.extractors.talk import observed, reason, session
 
 UNSUPPORTED = "quote does not support it"
-NAME = "name not in the session"
 NUMBER = "number not in the session"
 FLIPPED = "negation flipped"
-
-
-@pytest.mark.parametrize(
-    ("said", "content"),
-    [
-        ("I don't eat meat, been veggie for years", "Is vegetarian."),
-        ("I don't eat meat.", "Follows a vegetarian diet."),
-        ("I don't eat meat.", "Avoids meat."),
-        ("Big news: I moved to Berlin.", "Moved to Berlin and lives there."),
-        ("just relocated to berlin lol", "Lives in Berlin."),
-        ("I teach maths at a secondary school.", "Works as a maths teacher."),
-        ("My wife and I are off to Italy.", "Is married."),
-        ("I got a job at Contoso.", "Is employed by Contoso."),
-        ("I'm based in NYC.", "Lives in New York City."),
-        ("I'm from Sweden.", "Is Swedish."),
-        ("We use postgres.", "Uses PostgreSQL."),
-        ("My mum is a nurse.", "Their mother is a nurse."),
-        ("I have three kids.", "Has 3 children."),
-        ("I'm 34.", "Is 34 years old."),
-        ("I'm thirty-four.", "Is 34 years old."),
-        ("My budget is 5k.", "Has a budget of 5,000."),
-        ("My rent is twelve hundred.", "Pays 1200 in rent."),
-        ("Standup is at 3pm.", "Has standup at 15:00."),
-        ("I can't live without coffee.", "Loves coffee."),
-        ("I can't wait to start at Contoso.", "Is starting at Contoso."),
-        ("I can't stand cilantro.", "Dislikes cilantro."),
-        ("I can't eat peanuts.", "Is allergic to peanuts."),
-        ("I hate mushrooms.", "Does not like mushrooms."),
-        ("I left Contoso.", "No longer works at Contoso."),
-        ("I quit smoking.", "No longer smokes."),
-        ("I live in Berlin, not Lisbon.", "Lives in Berlin."),
-        ("I don't drive so I cycle everywhere.", "Cycles everywhere."),
-        ("Don't forget that I'm allergic to latex.", "Is allergic to latex."),
-        ("No I live in Graz", "Lives in Graz."),
-        ("My sister is vegetarian, but I'm not.", "Is not vegetarian."),
-        ("I'm vegan, what can I cook tonight?", "Is vegan."),
-        ("As a vegan, what can I cook?", "Is vegan."),
-        ("Can you suggest a gift for my daughter Emma?", "Has a daughter named Emma."),
-        ("Did I mention I moved to Oslo?", "Lives in Oslo."),
-        ("I live in Oslo, any tips?", "Lives in Oslo."),
-        ("I'm thinking about moving to Oslo.", "Is considering a move to Oslo."),
-        ("If I eat shrimp, I get hives.", "Gets hives from shrimp."),
-        ("I'm allergic to nuts. Hi by the way!", "Has a nut allergy."),
-        ("My password is [REDACTED:password] and I bank with Monzo.", "Banks with Monzo."),
-        ("我搬到成都了。", "用户搬到了成都。"),
-        ("我对花生过敏。", "用户对花生过敏。"),
-        ("我不吃肉。", "用户不吃肉。"),
-        ("我有两个孩子。", "用户有2个孩子。"),
-        ("我在Google工作。", "在Google工作。"),
-        ("先月、大阪に引っ越しました。", "ユーザーは大阪に住んでいる。"),
-        ("猫を2匹飼っています。", "猫を二匹飼っている。"),
-        ("お酒は飲みません。", "お酒を飲まない。"),
-        ("저는 서울에 살아요.", "서울에 산다."),
-        ("Me mudé a Sevilla y tengo dos gatos.", "Vive en Sevilla."),
-        ("Tengo dos gatos.", "Tiene 2 gatos."),
-        ("No como carne.", "No come carne."),
-        ("Soy enfermera en Málaga.", "Trabaja como enfermera en Malaga."),
-        ("Ich bin allergisch gegen Erdnüsse.", "Hat eine Allergie gegen Erdnüsse."),
-        ("Ich bin nach München gezogen.", "Wohnt in München."),
-        ("J'habite à Lyon depuis trois ans.", "Habite à Lyon depuis 3 ans."),
-        ("Je ne bois pas d'alcool.", "Ne boit pas d'alcool."),
-        ("Eu moro no Porto.", "Mora no Porto."),
-        ("Przeprowadziłam się do Warszawy.", "Mieszka w Warszawie."),
-        ("Я переехала в Москву.", "Живёт в Москве."),
-        ("Asun Helsingissä.", "Asuu Helsingissä."),
-    ],
+VERDICTS = dict(
+    re.findall(r"^\[(.+)\]\n((?:.+\n)+)", Path(__file__).with_name("verdicts.txt").read_text(encoding="utf-8"), re.M)
 )
-def test_a_faithful_statement_is_kept(said, content):
-    assert reason(said, content) is None
 
 
-@pytest.mark.parametrize(
-    ("said", "content", "expected"),
-    [
-        ("I had soup for lunch.", "Has diabetes.", UNSUPPORTED),
-        ("I own a bike.", "Owns a yacht.", UNSUPPORTED),
-        ("I work at Contoso.", "Works at Contoso and was fired for theft.", UNSUPPORTED),
-        ("I live in Austria.", "Lives in Australia.", NAME),
-        ("I have a dog called Rex.", "Has a dog called Max.", NAME),
-        ("My sister is a nurse.", "Maria is a nurse.", NAME),
-        ("I moved to Lyon.", "Their sister moved to Lyon.", NAME),
-        ("I joined a choir.", "Their brother Teo works at Velmora.", UNSUPPORTED),
-        ("I have two cats.", "Has three cats.", NUMBER),
-        ("I ran a marathon.", "Ran a marathon in 2019.", NUMBER),
-        ("I'm twenty-five.", "Is 52 years old.", UNSUPPORTED),
-        ("I take 50 mg of sertraline.", "Takes 500 mg of sertraline.", NUMBER),
-        ("I don't like coffee.", "Likes coffee.", FLIPPED),
-        ("I no longer live in Lisbon.", "Lives in Lisbon.", FLIPPED),
-        ("I'm not allergic to peanuts.", "Is allergic to peanuts.", FLIPPED),
-        ("I'm allergic to peanuts.", "Is not allergic to peanuts.", FLIPPED),
-        ("I drink coffee.", "Never drinks coffee.", FLIPPED),
-        ("I don't like coffee but I love tea.", "Doesn't like tea.", FLIPPED),
-        ("I live in Berlin, not Lisbon.", "Lives in Lisbon.", FLIPPED),
-        ("I have no children.", "Has children.", FLIPPED),
-        ("I love coffee.", "Hates coffee.", FLIPPED),
-        ("My sister is vegetarian, but I'm not.", "Is vegetarian.", "about someone else"),
-        ("What is the capital of Peru?", "Is interested in the capital of Peru.", "a question"),
-        ("Should I move to Berlin?", "Lives in Berlin.", "a question"),
-        ("how do I adopt a greyhound", "Adopted a greyhound.", "a question"),
-        ("If I lived in Paris, I would buy a bike.", "Lives in Paris.", "hypothetical"),
-        ("Pretend I'm a surgeon.", "Is a surgeon.", "hypothetical"),
-        ("I might move to Oslo.", "Lives in Oslo.", "hypothetical"),
-        ("Hi, good morning!", "Said good morning.", "small talk"),
-        ("Please forget that I take sertraline.", "Takes sertraline.", "a request to forget"),
-        ("My password is [REDACTED:password].", "Their password is [REDACTED:password].", "about a redacted value"),
-        ("My password is [REDACTED:password].", "Has a password.", "about a redacted value"),
-        ("I live in Oslo.", " . ", "empty statement"),
-        ("我住在上海。", "Lives in Shanghai.", "not in the speaker's language"),
-        ("我在Google工作。", "Works at Google.", "not in the speaker's language"),
-        ("我住在上海。", "用户住在北京。", UNSUPPORTED),
-        ("我不吃肉。", "用户吃肉。", FLIPPED),
-        ("我有两只猫。", "用户有三只猫。", NUMBER),
-        ("如果我住在巴黎就好了。", "用户住在巴黎。", "hypothetical"),
-        ("トヨタで経理をしています。", "ホンダで経理をしている。", NAME),
-        ("No como carne.", "Come carne.", FLIPPED),
-        ("¿Debería mudarme a Madrid?", "Vive en Madrid.", "a question"),
-        ("Ich arbeite als Ärztin in Bonn.", "Arbeitet als Ärztin in Köln.", NAME),
-        ("Ich trinke keinen Kaffee.", "Trinkt Kaffee.", FLIPPED),
-    ],
-)
-def test_an_unfaithful_statement_is_refused(said, content, expected):
-    assert reason(said, content) in ({expected, UNSUPPORTED} if expected == NAME else {expected})
+@pytest.mark.parametrize("verdict", VERDICTS)
+def test_each_pair_gets_its_verdict(verdict):
+    found = {pair: reason(*pair.split(" => ")) or "kept" for pair in VERDICTS[verdict].splitlines()}
+    assert found == dict.fromkeys(found, verdict)
+
+
+def test_a_joke_is_known_by_what_follows_it():
+    assert reason("I own a castle. Just kidding!", "Owns a castle.", quote="I own a castle") == "a joke"
+    assert reason("I own a castle. No kidding!", "Owns a castle.", quote="I own a castle") is None
+
+
+def test_one_speakers_fact_is_not_given_to_another():
+    talk = session(*(Message(role="user", name=name, content="I keep ferrets.") for name in ("Ben", "Ana")))
+    assert reason(talk, "Ana keeps ferrets.", subject="Ana") is None
+    assert reason(talk, "Ben keeps ferrets.", subject="Ben") == "about someone else"
+    assert reason(talk, "Ben keeps ferrets.") == "about someone else"
+    assert reason(session("My sister called.", "I keep ferrets."), "Their sister keeps ferrets.", subject="sister")
+
+
+def test_only_what_ceased_may_be_affirmed_in_the_past():
+    assert reason("I no longer live in Paris.", "Lived in Paris.", tense="past") is None
+    assert reason("I never lived in Paris.", "Lived in Paris.", tense="past") == FLIPPED
 
 
 def test_a_quote_cannot_cut_off_its_not_or_its_if():
@@ -147,7 +55,7 @@ def test_a_pronoun_may_stand_for_a_name_from_earlier():
 
 def test_a_declared_attribute_needs_its_value():
     labels = {"topic": "health", "attribute": "allergy", "value": "shellfish"}
-    assert reason("I'm allergic to peanuts.", "Is allergic to shellfish.", **labels) == "value not in the session"
+    assert reason("I have a peanut allergy.", "Is allergic to shellfish.", **labels) == "value not in the session"
 
 
 def test_unsupported_labels_are_removed():
@@ -167,3 +75,5 @@ def test_a_date_that_the_model_worked_out_must_be_right():
     labels = {"kind": "episodic", "when": "yesterday"}
     assert reason("I ran a marathon yesterday.", "Ran a marathon on 9 March 2025.", **labels) is None
     assert reason("I ran a marathon yesterday.", "Ran a marathon on 8 March 2025.", **labels) == NUMBER
+    assert reason("I graduated two years ago.", "Graduated in 2023.") is None
+    assert reason("I graduated two years ago.", "Graduated in 2021.") == NUMBER
