@@ -49,10 +49,12 @@ def snapshots(*items):
 
 
 def published(home, *items):
-    publisher = Publisher(Settings(home=home))
+    # Shared fixtures are made before the environment is cleared.
+    settings = Settings(home=home, publish_uri=None, embedding_model=None)
+    publisher = Publisher(settings)
     publisher.publish(snapshots(*items), NOW)
     publisher.finish()
-    return MemoryStore(home)
+    return MemoryStore._from_settings(settings)
 
 
 def contents(hits):

@@ -59,4 +59,12 @@ YUI = [
     memory(text, "yui")
     for text in ("京都に住んでいる。", "趣味は登山です。", "毎朝コーヒーを飲む。", "妹は看護師として働いている。")
 ]
+LUZ = [
+    memory(text, "luz")
+    for text in ("Vive en Sevilla.", "Es alérgica al marisco.", "Tiene un perro llamado Toby.", "Trabaja de profesora.")
+]
+IVAN = [memory(text, "ivan") for text in ("Живёт в Казани.", "Работает врачом.", "Дома есть собака Бим.")]
+# Ids that a filter built from strings, or one that ignores case or spaces, would mix up.
+ODD_IDS = ["ana ", "Ana", "ana' OR '1'='1", 'a"n\\a', "%", "ana\n", "安娜"]
+ODD = [memory(f"Keeps locker {number}.", user) for number, user in enumerate(ODD_IDS)]
 SHARED = [playbook("Refunds an order.", ["find_order", "issue_refund"])]

@@ -1,6 +1,5 @@
 """The one writer of the published tables."""
 
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from datetime import UTC, datetime
@@ -85,12 +84,8 @@ class Publisher:
     def reset(self) -> None:
         """Drops the tables, sound or not. Cached embeddings stay."""
         with self._tables.explaining_failures():
-            if folder := self._tables.folder:
-                for path in filter(lambda path: path.exists(), (folder / f"{name}.lance" for name in TABLES)):
-                    shutil.rmtree(path)
-            else:
-                for name in self._tables.names():
-                    self._tables.database.drop_table(name)
+            for name in TABLES:
+                self._tables.drop(name)
         self._tables.reconnect()
         self._cache.discard_if_damaged()
 
@@ -111,7 +106,7 @@ class Publisher:
                 if name in tables:
                     upkeep.remove_deleted_bytes(tables[name])
                 else:
-                    self._drop_remains(name)
+                    self._tables.drop(name)
 
     def count(self, user_id: str, session_id: str | None = None) -> int:
         """The rows of this user, or those of them that cite this session."""
@@ -131,10 +126,5 @@ class Publisher:
         if self._tables.folder:
             self._settings.paths.create()
             self._tables.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._drop_remains(name)
+        self._tables.drop(name)
         self._tables.database.create_table(name, rows if len(rows) else None, schema=rows.schema)
-
-    def _drop_remains(self, name: str) -> None:
-        """A writer that was killed before a table's first commit leaves data files that no version names."""
-        if (folder := self._tables.folder) and (path := folder / f"{name}.lance").exists():
-            shutil.rmtree(path)

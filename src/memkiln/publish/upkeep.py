@@ -37,8 +37,11 @@ def tend(table: Any) -> None:
 
 def remove_deleted_bytes(table: Any) -> None:
     """Deleting only hides a row. Its bytes stay in its fragment, in the indexes and in old versions."""
+    # A tag or a branch keeps its version's files.
     for tag in table.tags.list():
         table.tags.delete(tag)
+    for branch in table.branches.list():
+        table.branches.delete(branch)
     # Unverified files are those of a writer that was killed. There is no other writer now.
     purge = {"cleanup_older_than": timedelta(0), "delete_unverified": True}
     with warnings.catch_warnings():

@@ -32,6 +32,9 @@ class Filters:
     passages: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("namespace", "session_id"):
+            if (value := getattr(self, name)) is not None:
+                as_text(value, name)
         if unknown := (self.kinds or frozenset()) - _KINDS:
             raise UsageError(f"{min(unknown)!r} is not a kind. The kinds are {', '.join(sorted(_KINDS))}.")
         if self.since and self.until and self.until < self.since:
@@ -62,9 +65,11 @@ class Filters:
         return mask
 
 
-def as_names(value: Names | None) -> frozenset[str] | None:
+def as_names(value: Names | None, name: str) -> frozenset[str] | None:
     if value is None:
         return None
+    if not isinstance(value, Iterable):
+        raise UsageError(f"`{name}` must be a string, or a list of strings.")
     return frozenset([value] if isinstance(value, str) else map(str, value))
 
 

@@ -16,7 +16,7 @@ from memkiln.schemas.memory import HALF_LIFE_DAYS
 
 _KEYWORDS = 0.35
 _SUBJECT = 2.0
-_ONE_HOP = 1.0
+_ENTITY = 1.5
 _PERIOD = 2.0
 # Shares of the best score in the same session, and in the turns that are so far away.
 _SESSION = 0.3
@@ -112,8 +112,8 @@ class Ranking:
         scores = (cosines - cosines.mean()) / spread * (1 if self._is_understood() else 0.25)
         scores += _KEYWORDS * (self._keywords - self._keywords.mean()) + _PERIOD * self._in_period
         if self._names:
-            scores += _SUBJECT * graph.with_subject(index, self._names)
-            scores += _ONE_HOP * graph.one_hop(index, self._names, self._allowed)
+            tied = np.maximum(index.entities.among(self._names), graph.one_hop(index, self._names, self._allowed))
+            scores += np.maximum(_SUBJECT * graph.with_subject(index, self._names), _ENTITY * tied)
         return np.asarray(scores)
 
     def _with_surroundings(self, scores: Scores) -> Scores:

@@ -57,8 +57,8 @@ class MemoryStore:
         limit, query = as_count(limit, "limit"), as_text(query, "query")
         filters = Filters(
             namespace=namespace,
-            kinds=as_names(kinds),
-            topics=as_names(topics),
+            kinds=as_names(kinds, "kinds"),
+            topics=as_names(topics, "topics"),
             entity=None if entity is None else as_text(entity, "entity"),
             session_id=session_id,
             as_of=as_time(as_of, "as_of"),
@@ -126,6 +126,7 @@ class MemoryStore:
 
     def summary(self, user_id: str, session_id: str) -> Hit | None:
         """The running summary of one of the user's sessions, if the pipeline keeps one."""
+        session_id = as_text(session_id, "session_id")
         if not (index := self._index(user_id, (SUMMARIES,))):
             return None
         own = index.with_data("session_id", index.unexpired_at(datetime.now(UTC)), [session_id])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -97,12 +98,9 @@ class Tables:
         self.__dict__.pop("database", None)
 
     def names(self) -> list[str]:
-        """The tables that exist."""
-        if self.folder:
-            return [name for name in TABLES if self.edition(name)]
+        """The tables that exist. A folder that holds no committed version is not one."""
         with self.explaining_failures():
-            listed = self.database.list_tables().tables
-        return [name for name in TABLES if name in listed]
+            return [name for name in TABLES if self.edition(name)]
 
     def edition(self, name: str) -> object:
         """Changes with every commit, and when the table is made anew. None while there is no such table."""
@@ -116,11 +114,22 @@ class Tables:
             return (changed_at, files) if any(file.endswith(".manifest") for file in files) else None
         try:
             table = self.database.open_table(name)
-        except ValueError:
-            if name in self.names():
+        except ValueError as error:
+            if "was not found" not in str(error):
                 raise
+            # This raises if it is the bucket that is missing.
+            self.database.list_tables()
             return None
         return table.version, (table.schema.metadata or {}).get(_TABLE_ID)
+
+    def drop(self, name: str) -> None:
+        """Removes a table's files, sound or not. A writer that was killed can leave files that no version names."""
+        if not self.folder:
+            self.database.drop_table(name, ignore_missing=True)
+        elif (path := self._versions(name).parent).exists():
+            # The versions go first: a reader, or a kill, then meets no table instead of a damaged one.
+            shutil.rmtree(self._versions(name), ignore_errors=True)
+            shutil.rmtree(path)
 
     def _versions(self, name: str) -> Path:
         return Path(self.uri, f"{name}.lance", "_versions")

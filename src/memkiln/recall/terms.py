@@ -3,6 +3,7 @@
 import re
 import zlib
 from functools import lru_cache
+from itertools import chain
 
 from py_rust_stemmers import SnowballStemmer
 
@@ -16,6 +17,8 @@ _ASKING = re.compile(
     "为?什么|為?什麼|怎[么麼][样樣]?|哪[里裡儿兒些个個]?|多少|请问|請問|[谁誰吗嗎呢]"
     "|[でま](?:す|した)か?|どこ|どんな|どう|いつ|だれ|なぜ|何|とは|について"
 )
+# So that "Dog," and "dog" are worked out once.
+_NO_PUNCTUATION = str.maketrans(dict.fromkeys('.,!?;:"()-', " "))
 _russian = SnowballStemmer("russian")
 
 
@@ -25,7 +28,7 @@ def question_terms(question: str) -> frozenset[int]:
 
 def terms(text: str) -> list[int]:
     """Stems without filler words. Scripts without spaces give each ideograph, and each pair of characters."""
-    found = [term for piece in text.split() for term in _terms_of_piece(piece)]
+    found = list(chain.from_iterable(map(_terms_of_piece, text.translate(_NO_PUNCTUATION).lower().split())))
     if not text.isascii():
         for run in _UNSPACED_RUN.findall(text):
             pairs = (run[at : at + 2] for at in range(len(run) - 1))
@@ -35,6 +38,8 @@ def terms(text: str) -> list[int]:
 
 @lru_cache(maxsize=65536)
 def _terms_of_piece(piece: str) -> tuple[int, ...]:
+    if piece.isascii() and piece.isalnum():
+        return (_number(stem),) if (stem := whole_stem(piece)) else ()
     words = (word for word in plain(piece).split() if _IDEOGRAPH.match(word) or not _UNSPACED_RUN.match(word * 2))
     return tuple(map(_number, filter(None, map(_stem, words))))
 
