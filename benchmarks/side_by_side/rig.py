@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.side_by_side.corpus import Corpus
 from benchmarks.side_by_side.generated import generate
-from benchmarks.side_by_side.meter import Json
+from benchmarks.side_by_side.meter import Json, metered
 from benchmarks.side_by_side.standins import StandIns, embed
 from memkiln.errors import MemkilnError
 
@@ -52,8 +52,9 @@ class Rig:
         _announce(f"memkiln, {name}: {len(corpus.sessions):,} sessions")
         self.standins.prepare(corpus.facts, latency)
         arguments = {"path": str(path), "warm_up": self.warm_up, "profile": self._profile(name)}
-        figures = self._memkiln("add", home, arguments, **settings)
-        return figures | self._traffic(corpus) | {"home": home, "path": path}
+        with metered() as here:
+            figures = self._memkiln("add", home, arguments, **settings)
+        return figures | self._traffic(corpus) | {"standin_cpu": here["cpu"], "home": home, "path": path}
 
     def recall(self, home: Path, user: str, questions: Sequence[str]) -> Json:
         _announce(f"memkiln, recall: {len(questions):,} questions")
@@ -110,7 +111,7 @@ class Rig:
 
 @contextmanager
 def open_rig(profiles: Path | None = None) -> Iterator[Rig]:
-    with TemporaryDirectory(prefix="memkiln-benchmark-") as scratch, _serving() as standins, _serving() as warming:
+    with TemporaryDirectory(prefix="memkiln-benchmark-") as scratch, serving() as standins, serving() as warming:
         corpus = generate(users=1, sessions=1, prefix="warm-up")
         warming.prepare(corpus.facts)
         warm_up = {"url": warming.url, "path": str(corpus.write(Path(scratch, "warm-up")))}
@@ -120,7 +121,7 @@ def open_rig(profiles: Path | None = None) -> Iterator[Rig]:
 
 
 @contextmanager
-def _serving() -> Iterator[StandIns]:
+def serving() -> Iterator[StandIns]:
     with StandIns() as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, cycle, islice
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -39,21 +40,21 @@ class Rows:
             ("Prompt characters per transcript character", lambda f: f["prompt_characters"] / f["characters"], 4.0),
             ("Chat calls per session", lambda f: f["chat_calls"] / f["sessions"], 2.2),
         ):
-            line = compared(measure, figure(ours), theirs and figure(theirs), "{:.2f}".format)
+            line = compared(measure, figure(ours), figure(theirs) if theirs else None, "{:.2f}".format)
             yield line.aiming(f"at most {limit}", figure(ours) <= limit)
         measure = f"CPU per session, on {ours['sessions']:,} sessions of LoCoMo"
-        yield compared(measure, _cpu_each(ours), theirs and _cpu_each(theirs), _ms, at_most=1 / 4)
+        yield compared(measure, _cpu_each(ours), _cpu_each(theirs) if theirs else None, _ms, at_most=1 / 4)
 
     def large_user(self) -> Iterator[Line]:
         history = generate(users=1, sessions=self._scaled(_LARGE_USER_SESSIONS))
         user, seeded = history.sessions[0]["user_id"], self._backfill("large-user-seed", history)
         home, held, arriving = seeded["home"], seeded["memories"], self.locomo.given_to(user)
-        questions = [f"What do I remember about {fact['content'][5:].lower()}?" for fact in history.facts[:_QUESTIONS]]
-        questions = [q for pair in zip(questions, self.locomo.questions, strict=False) for q in pair][: _QUESTIONS + 1]
+        # Half of the questions are about what the user holds, and half are LoCoMo's, which match little.
+        own = (f"What did I say about {fact['entities'][0]} and my {fact['topic']}?" for fact in cycle(history.facts))
+        questions = list(islice(chain(*zip(own, self.locomo.questions, strict=False)), _QUESTIONS + 1))
         sample = self._scaled(_MEM0_SAMPLE, at_least=3)
-        theirs = self.with_mem0 and self._mem0(
-            "large-user", arriving.sample(sample), self.rig.contents(home), questions[: sample + 1]
-        )
+        contents = self.rig.contents(home) if self.with_mem0 else []
+        theirs = self._mem0("large-user", arriving.sample(sample), contents, questions[: sample + 1])
         recall = self.figures["recall"] = self.rig.recall(home, user, questions)
         batch = self._backfill("large-user-batch", arriving, home=home)
         alone = self._backfill("large-user-alone", one_more_session(user, "alone"), home=home)
@@ -86,6 +87,8 @@ class Rows:
         yield Line("Ceiling of one ledger, with models that answer at once", f"{1 / after:.0f} sessions/s")
         yield Line("Where that time goes", shares(large["stages"]))
         on_disk = sum(size for size, _ in _files(large["home"]).values())
+        characters, calls = large["prompt_characters"] / large["characters"], large["chat_calls"] / large["sessions"]
+        yield Line("Prompt characters per character, and calls per session, there", f"{characters:.2f} and {calls:.2f}")
         yield Line(f"Disk, for {large['memories']:,} memories", _gb(on_disk))
 
     def nothing_new(self) -> Iterator[Line]:
