@@ -86,7 +86,7 @@ def test_a_session_that_the_model_fails_on_counts_against_it(model, report, file
 
 def test_a_subset_of_the_suite_says_that_it_is_one(model, report):
     result = report("lifecycle", "--part", "tuning", "--group", "forget", "--limit", 2)
-    assert result["data"] == "the built-in suite, tuning part: 2 of its 45 scenarios (forget)"
+    assert result["data"] == "the built-in suite, tuning part: 2 of its 50 scenarios (forget)"
     assert values(result, "precision", "recall", "forgets_honoured") == [None, 0, None]
 
 

@@ -7,6 +7,7 @@ from memkiln.evaluation.gold import gold_facts, not_gold
 from memkiln.evaluation.matching import judge
 from memkiln.evaluation.scenarios import built_in
 from memkiln.evaluation.story import tell
+from memkiln.evaluation.wording import senses
 from memkiln.schemas.topics import Catalogue
 from tests.evaluation.builders import as_labelled, fact, observation, scenario
 
@@ -164,7 +165,7 @@ def test_each_part_is_sound(part):
 def test_no_fact_of_the_suite_passes_for_one_with_another_value():
     golds = [gold for case in built_in("reporting") for gold in gold_facts(case) if not gold.fact.forget]
     for gold, other in permutations(golds, 2):
-        if gold.fact.topic == other.fact.topic and gold.fact.value.lower() not in other.fact.content.lower():
+        if gold.fact.topic == other.fact.topic and not senses(gold.fact.value) <= senses(other.fact.content):
             moved = as_labelled(gold).model_copy(update={"content": other.fact.content})
             assert not judge([moved], [gold])[0].stated, (gold.fact.content, other.fact.content)
 

@@ -8,6 +8,7 @@ from memkiln.evaluation.report import Breakdown, Findings, Line, Measure, Miss, 
 
 # A length is usable while its accuracy is this close to the best length's.
 TOLERANCE = 0.1
+_POOR = 0.5
 # A miss shows the block's needles and decoys, with this many lines on each side.
 _LINES_SHOWN = 1
 
@@ -40,6 +41,7 @@ def score(outcomes: Sequence[Outcome], per_length: int) -> Findings:
         breakdowns=[
             Breakdown.of("Accuracy by length", "tokens", ((size, "all", right) for size, _, _, right in marks)),
             Breakdown.of("Accuracy by position", "depth", ((depth, "all", right) for _, depth, _, right in marks)),
+            Breakdown.of("Accuracy by question", "question", ((type_, "all", right) for _, _, type_, right in marks)),
             Breakdown.of("By length and position", "tokens", ((size, at, right) for size, at, _, right in marks)),
             Breakdown.of("By length and question", "tokens", ((size, type_, right) for size, _, type_, right in marks)),
         ],
@@ -64,7 +66,9 @@ def _advice(budget: int | None, accuracy: dict[int, float]) -> str:
     if budget is None:
         return "No budget can be recommended: no length is both finished and answered at all."
     advice = f"Use budget_tokens={budget}: accuracy there is {accuracy[budget]:.2f}, within {TOLERANCE} of the best."
-    if budget == max(accuracy):
+    if accuracy[budget] < _POOR:
+        advice += " That is poor: this model misreads even its best length, so see which questions it fails."
+    elif budget == max(accuracy):
         advice += " It is the longest length tried, so a longer block may work too."
     return f"{advice} Depth 0% is the start of the block."
 

@@ -56,13 +56,14 @@ def score(scenarios: Sequence[Scenario], written: Mapping[str, Written], catalog
     marks = [mark for user in users for mark in user.marks]
     kinds = get_args(Kind)
     by_kind = sorted(((mark.kind, mark.name, mark.right) for mark in marks), key=lambda row: kinds.index(row[0]))
-    by_language = [(mark.language, mark.name, mark.right) for mark in marks if mark.language]
+    by_language = [(mark.scenario.language, mark.name, mark.right) for mark in marks if mark.scenario.language]
+    by_group = [(mark.scenario.group, mark.name, mark.right) for mark in marks if mark.scenario.group]
     figures = {
         name: share(name.title(), (m.right for m in marks if m.name == name)) for name in ("precision", "recall")
     }
     figures |= {name: share(label, (x for user in users for x in user.rated[name])) for name, label in _RATED.items()}
     figures |= {
-        name: count(name.replace("_", " ").capitalize(), sum(miss.kind == kind for miss in misses))
+        name: count(name.replace("_", " ").capitalize(), sum(miss.kind == kind for miss in misses) if users else None)
         for name, kind in _COUNTED.items()
     }
     facts = figures["recall"].measure
@@ -75,6 +76,7 @@ def score(scenarios: Sequence[Scenario], written: Mapping[str, Written], catalog
         breakdowns=[
             Breakdown.of("Extraction by kind", "kind", by_kind),
             Breakdown.of("Extraction by language", "language", by_language),
+            Breakdown.of("Extraction by group", "group", by_group),
         ],
         misses=misses,
         notes=[f"Labels that are not gold: {'; '.join(skipped)}."] if skipped else [],
@@ -85,7 +87,7 @@ def score(scenarios: Sequence[Scenario], written: Mapping[str, Written], catalog
 class _Mark:
     name: str
     kind: str
-    language: str | None
+    scenario: Scenario
     right: bool
 
 
@@ -111,16 +113,15 @@ class _User:
 
     def _score_extraction(self) -> None:
         verdicts = judge(self._written.observations, self._golds)
-        language = self._scenario.language
         for verdict in verdicts:
             said = verdict.observation
             kind = verdict.stated[0].fact.kind if verdict.stated else said.kind
-            self.marks.append(_Mark("precision", kind, language, bool(verdict.stated)))
+            self.marks.append(_Mark("precision", kind, self._scenario, bool(verdict.stated)))
             if not verdict.stated:
                 self._miss("wrong observation", said.content, [said], fault=verdict.fault, quote=said.quote)
         stated = {gold for verdict in verdicts for gold in verdict.stated}
         for gold in self._golds:
-            self.marks.append(_Mark("recall", gold.fact.kind, language, gold in stated))
+            self.marks.append(_Mark("recall", gold.fact.kind, self._scenario, gold in stated))
             if gold not in stated:
                 here = gold.session_id, gold.turn
                 accepted = (said.content for said in self._said_at(gold))

@@ -53,7 +53,9 @@ def judge(observations: Sequence[Observation], golds: Sequence[Gold]) -> list[Ve
     for observation in sorted(observations, key=lambda each: (len(each.content), each.id)):
         nearby = by_place[observation.user_id, observation.session_id, observation.turn]
         faults = {gold: _observation_fault(observation, gold, nearby) for gold in nearby}
-        stated = sorted((gold for gold in nearby if faults[gold] is None), key=credited.__contains__)
+        # Of the facts that it states, one that has no credit yet comes first, then the one that it is most like.
+        distances = {gold: len(senses(gold.fact.content) ^ senses(observation.content)) for gold in nearby}
+        stated = sorted((gold for gold in nearby if not faults[gold]), key=lambda g: (g in credited, distances[g]))
         earned = tuple(gold for gold in stated if _one_statement(observation, stated[0], gold))
         credited.update(earned)
         closest = next((fault for fault in faults.values() if fault != NO_SUCH_FACT), NO_SUCH_FACT)
