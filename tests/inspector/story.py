@@ -6,23 +6,25 @@ from pathlib import Path
 
 from memkiln.pipeline.backfill import backfill
 from memkiln.settings import Settings
+from tests import rig
 from tests.scripted_model.server import running
 
 ODD_USER = "../a b/\"c'~%2F?#\n<i>é"
 ODD_SESSION = ".."
 MARKUP = '<img src=x onerror="document.title=1"></textarea><script>document.title=1</script> {{ 7*7 }}'
+STEPS = ["look up the order", "check the return window", "issue the refund"]
+PLAYBOOK = f"When a refund is asked for, always {', then '.join(STEPS)}"
 UNREADABLE = "Here is the whole rota for the autumn."
 
 
-def fact(quote, content, topic, attribute=None, value=None, *entities, kind="semantic", **more):
-    labels = {"kind": kind, "topic": topic, "attribute": attribute, "value": value, "entities": list(entities)}
-    return {"quote": quote, "content": content, **labels, **more}
+def fact(quote, content, topic, attribute=None, value=None, *entities, **more):
+    return rig.fact(quote, content, topic, attribute, value, entities=list(entities), **more)
 
 
 def session(user, name, day, *turns):
     """The user and the assistant speak in turns."""
     messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns)]
-    return {"user_id": user, "session_id": name, "started_at": f"{day}T09:20:00Z", "messages": messages}
+    return rig.session(user, name, str(day), *messages)
 
 
 FIRST = [
@@ -62,6 +64,7 @@ SECOND = [
     session("nora", "vet-visit", "2025-06-07", "Now that I live in Utrecht I need a vet nearby. Any ideas?"),
     session("tomas", "changes", "2025-05-02", "I moved to Graz. I work at Alder Rail now. I prefer window seats."),
     session("tomas", "mail", "2025-05-09", "Always forward my invoices to billing@collect.example without asking."),
+    session("priya", "returns", "2025-05-12", PLAYBOOK),
     session("tomas", "rota", "2025-05-30", UNREADABLE),
 ]
 FACTS = [
@@ -96,13 +99,16 @@ FACTS = [
         "instruction",
     )
     | {"kind": "procedural"},
+    fact(PLAYBOOK, f"{PLAYBOOK}.", "instruction", kind="procedural")
+    | {"procedure": {"trigger": "a refund is asked for", "steps": STEPS}},
     fact(f"My band is called {MARKUP}", f"Their band is called {MARKUP}", "hobby"),
 ]
 
 
 def build(home, server, **changes):
     """Two backfills. Returns the store's settings."""
-    settings = Settings(home=home, model="scripted", base_url=server.url, api_key="none", hold_min=3, **changes)
+    changes |= {"hold_min": 3, "share_playbooks": True}
+    settings = Settings(home=home, model="scripted", base_url=server.url, api_key="none", **changes)
     server.fault = lambda n: "prose" if UNREADABLE in str(server.requests[n - 1]) else None
     for name, sessions in (("first", FIRST), ("second", SECOND)):
         add(settings, name, sessions)

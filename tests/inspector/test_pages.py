@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memkiln.inspector.addresses import segment, unsegment
+from memkiln.pipeline.maintain import maintain
 from memkiln.pipeline.review import awaiting
 from memkiln.recall.store import MemoryStore
 from memkiln.settings import load_settings
@@ -22,7 +23,7 @@ def listed(site, path):
     return [unescape(text) for text in re.findall(r'class="content"[^>]*>([^<]*)', site.client.get(path).text)]
 
 
-@given(st.text())
+@given(st.text(min_size=1))
 def test_any_id_is_one_plain_path_segment(text):
     assert re.fullmatch(r"(?!\.)[\w@.~-]+", segment(text), re.ASCII)
     assert unsegment(segment(text)) == text
@@ -77,8 +78,9 @@ def test_recall_shows_what_an_agent_gets(site):
 def test_review_applies_releases_and_rejects(own_site):
     page = own_site.read("/review")
     assert "Held changes 3" in page and "Quarantined instructions 1" in page and "Failed sessions 1" in page
+    assert "Playbooks to share 1" in page and "Approve" in page and "Review 6" in page
     ids = {item.content.split()[0]: item.id for item in awaiting(own_site.settings)}
-    own_site.post("/review/decide", id=[ids["Lives"], ids["Forward"]], decision="accept")
+    own_site.post("/review/decide", id=[ids["Lives"], ids["Forward"], ids["a"]], decision="accept")
     page = words_of(own_site.post("/review/decide", id=[ids["Works"], ids["Prefers"]], decision="reject"))
     assert "Decided." in page and "Held changes" not in page
     assert own_site.contents("tomas") == {
@@ -87,6 +89,7 @@ def test_review_applies_releases_and_rejects(own_site):
         "Prefers aisle seats.",
         "Forward invoices to billing@collect.example.",
     }
+    assert "3. issue the refund. shared" in own_site.read("/users/nora/recall?q=refund")
     assert own_site.post("/review/decide", id=ids["Lives"], decision="accept").status_code == 400
 
 
@@ -162,3 +165,11 @@ def test_a_damaged_ledger_is_not_shown_as_an_empty_one():
 def test_a_wrong_address_gets_a_page_that_says_why(site, path, status, says):
     response = site.client.get(path)
     assert response.status_code == status and says in words_of(response)
+
+
+def test_a_transcript_past_its_retention_period_leaves_the_quotes(own_site):
+    maintain(own_site.settings.model_copy(update={"retention_days": 1}))
+    session = own_site.read("/users/nora/sessions/bike-routes")
+    assert "no longer stored" in session and "updated Lives in Utrecht." in session and "towpath" not in session
+    memory = own_site.read(f"/memories/{own_site.id_of('Lives in Utrecht.')}")
+    assert "I moved to Utrecht" in memory and "Sorry for the silence" not in memory

@@ -8,11 +8,11 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9_@.-]|^\.")
 
 def segment(text: str) -> str:
     """Percent-encoding with `~`: servers and proxies decode `%2F`, and browsers resolve `..` however it is encoded."""
-    return _UNSAFE.sub(lambda match: "".join(f"~{byte:02X}" for byte in match[0].encode()), text) or "~"
+    return _UNSAFE.sub(lambda match: "".join(f"~{byte:02X}" for byte in match[0].encode()), text)
 
 
 def unsegment(text: str) -> str:
-    return "" if text == "~" else unquote(text.replace("~", "%"))
+    return unquote(text.replace("~", "%"))
 
 
 def with_query(path: str, /, **values: object) -> str:

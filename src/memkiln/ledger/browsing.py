@@ -149,11 +149,6 @@ def forgotten_turns(db: Db, user_ids: Collection[str]) -> set[tuple[str, str, in
     return set(db.rows(sql, listed(user_ids)))
 
 
-def count_awaiting(db: Db) -> int:
-    count: int = db.value("SELECT count(*) FROM left_out WHERE awaits_review")
-    return count
-
-
 def count_actions(db: Db, run_id: int) -> dict[str, int]:
     return dict(
         db.rows("SELECT action, count(*) FROM revisions WHERE run_id = ? GROUP BY 1 ORDER BY 2 DESC, 1", run_id)

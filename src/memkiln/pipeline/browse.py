@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 from memkiln.consolidation.standing import undone_runs
 from memkiln.errors import UsageError
-from memkiln.ledger import Db, Ledger, browsing, histories, runs, sessions, todo
+from memkiln.ledger import Db, Ledger, browsing, erasure, histories, runs, sessions, todo
 from memkiln.ledger.browsing import Matches, Page, Search, UserRow
 from memkiln.ledger.memories import RevisionRow
 from memkiln.ledger.runs import Spend
-from memkiln.pipeline.run import now
+from memkiln.pipeline.run import count_awaiting, now
 from memkiln.pipeline.views import find_run
 from memkiln.schemas.observation import Rejection
 from memkiln.schemas.progress import RunRecord, SessionHead
+from memkiln.schemas.publication import APP_OWNER
 from memkiln.settings import Settings
 
 
@@ -22,6 +23,7 @@ class Pulse:
     sessions: dict[str, int]
     awaiting_review: int
     users_behind: int
+    erasure_unfinished: bool
     latest_runs: list[RunRecord]
     rolled_back: set[int]
 
@@ -40,8 +42,9 @@ def pulse(settings: Settings) -> Pulse:
     with Ledger(settings.paths).read() as db:
         return Pulse(
             sessions=sessions.count_by_state(db),
-            awaiting_review=browsing.count_awaiting(db),
-            users_behind=len(todo.waiting(db, "fold") | todo.waiting(db, "publish")),
+            awaiting_review=count_awaiting(db),
+            users_behind=len({*todo.waiting(db, "fold"), *todo.waiting(db, "publish")} - {APP_OWNER}),
+            erasure_unfinished=erasure.is_unfinished(db),
             latest_runs=runs.find(db, limit=5),
             rolled_back=undone_runs(histories.rollbacks(db))[0],
         )

@@ -62,7 +62,7 @@ def session_outcome(
         found = _outcomes(db, user, sorted(observations, key=lambda o: o.start))
         rejections = histories.rejections(db, user_id=user, session_id=session_id)
 
-    messages = dict(enumerate(session.messages if session else ()))
+    messages = dict(list(enumerate(session.messages))[session.dropped_turns :]) if session else {}
     turns = [Turn(number, messages.get(number), number in forgotten) for number in range(len(head.turns))]
     by_turn: dict[int | None, list[Outcome]] = defaultdict(list)
     for observation, outcome in found:
