@@ -6,8 +6,8 @@ A worker gets one request and returns its response. Budgets, rate limits, retrie
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, ParamSpec, Protocol, TypeVar
@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 # How long a cluster may be out of reach, or without a worker.
 PATIENCE_SECONDS = 60
+_CHECK_SECONDS = 1
 
 
 class Work(Protocol):
@@ -68,8 +69,9 @@ class Cluster(Executor):
     def _call(self, errand: Errand) -> Any:
         try:
             client = self._connect()
-            future = client.submit(errand, key=f"memkiln-{uuid4().hex}")
-            while not _has_ended(future):
+            future = client.get_executor(pure=False).submit(errand)
+            # Dask would wait for a worker for ever.
+            while wait([future], _CHECK_SECONDS).not_done:
                 client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
             outcome = future.result()
         except Exception as error:  # noqa: BLE001 - Dask's errors share no base class
@@ -101,9 +103,3 @@ class Cluster(Executor):
             "dask_scheduler. Then run again."
         )
         return self._broken
-
-
-def _has_ended(future: Any) -> bool:
-    with suppress(TimeoutError):
-        future.result(timeout=1)
-    return bool(future.done())

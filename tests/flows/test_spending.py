@@ -50,3 +50,20 @@ def test_a_dry_run_calls_nothing_stores_nothing_and_is_near(model, transcripts, 
     assert estimate.sessions == len(story.SESSIONS)
     assert estimate.prompt_tokens == pytest.approx(clean_run[1].prompt_tokens, rel=0.25)
     assert estimate.cost == pytest.approx((estimate.prompt_tokens + 4 * estimate.completion_tokens) / 1e6)
+
+
+def test_a_dry_run_learns_from_the_models_record(model, transcripts, tmp_path, monkeypatch):
+    monkeypatch.setattr("memkiln.pipeline.estimate._TELLING_CALLS", 8)
+    settings = story.settings_for(tmp_path / "home", model)
+    first = backfill(settings, [story.write(tmp_path / "ana.jsonl", story.SESSIONS[:8])])
+    # What is left is another user's copy of the same story.
+    estimate = estimate_backfill(settings, [transcripts])
+    assert estimate.sessions == 8
+    assert estimate.prompt_tokens == pytest.approx(first.prompt_tokens, rel=0.03)
+    assert estimate.completion_tokens == pytest.approx(first.completion_tokens, rel=0.03)
+
+
+def test_a_dry_run_counts_summaries(model, tmp_path):
+    path = story.write(tmp_path / "long.jsonl", [story.session("ana", 0, "We talked at length. " * 1000)])
+    plain, summarised = (story.settings_for(tmp_path / "home", model, summaries=on) for on in (False, True))
+    assert estimate_backfill(summarised, [path]).calls > estimate_backfill(plain, [path]).calls

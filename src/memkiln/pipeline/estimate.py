@@ -1,29 +1,36 @@
 """What a backfill would cost. It calls no model and stores nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from memkiln import inbox
+from memkiln.consolidation.noting import note_jobs, spoken_turns
 from memkiln.extractors.choose import extractor_for
 from memkiln.extractors.interface import ExtractionJob
-from memkiln.ledger import Ledger, sessions
+from memkiln.ledger import Ledger, runs, sessions
 from memkiln.ledger.sessions import Key
 from memkiln.llm.budget import Prices
 from memkiln.llm.connect import estimate
+from memkiln.llm.jobs import Usage
 from memkiln.pipeline.arrivals import Arrivals
 from memkiln.pipeline.extract import with_transcripts
 from memkiln.pipeline.ingest import Batch, appended, batches
 from memkiln.pipeline.report import RunReport
+from memkiln.prompts import Template
 from memkiln.schemas.progress import SessionHead
 from memkiln.schemas.transcript import StoredSession
 from memkiln.settings import Settings
 from memkiln.text import estimate_tokens
 
-# What comparing adds depends on what is extracted. These are its proportions on LoCoMo, to the user's speech.
-_COMPARE_PROMPT_SHARE = 0.45
-_COMPARE_REPLY_SHARE = 0.03
-_COMPARE_TOKENS_PER_CALL = 1900
+# What comparing and merging add depends on what is extracted. Until a model has a record in the home, these stand in:
+# their tokens, for each token of the users' speech. docs/models.md has how far off they were on LoCoMo.
+_JUDGING_PROMPT_SHARE = 0.45
+_JUDGING_REPLY_SHARE = 0.03
+_JUDGING_TOKENS_PER_CALL = 1300
+_JUDGING_TASKS = ("compare", "merge")
+# With this many calls to extract, a model's record says more than the guesses.
+_TELLING_CALLS = 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,8 @@ class Estimate:
 def estimate_backfill(settings: Settings, paths: Sequence[str], *, user: str | None = None) -> Estimate:
     report, extractor = RunReport(0, "backfill"), extractor_for(settings)
     counted: dict[Key, set[int]] = {}
-    speech = 0
+    speech, summarising = 0, list[Usage]()
+    summary = Template("summarise", settings.prompts_dir) if settings.summaries else None
 
     def jobs() -> Iterator[ExtractionJob]:
         nonlocal speech
@@ -51,18 +59,45 @@ def estimate_backfill(settings: Settings, paths: Sequence[str], *, user: str | N
             counted[head.key].update(turns)
             said = (session.messages[turn] for turn in turns)
             speech += sum(estimate_tokens(message.content) for message in said if message.role == "user")
+            if summary:
+                spoken = sorted(set(turns).intersection(spoken_turns(session)))
+                summarising.append(estimate(note_jobs(session, spoken, summary, settings.window_chars), settings))
             yield from extractor.jobs(session, turns)
 
-    usage = estimate(jobs(), settings)
-    compared = speech if settings.model_profile == "full" else 0
-    prompt_tokens = usage.prompt_tokens + round(compared * _COMPARE_PROMPT_SHARE)
-    completion_tokens = usage.completion_tokens + round(compared * _COMPARE_REPLY_SHARE)
-    calls = usage.calls + ceil(compared * _COMPARE_PROMPT_SHARE / _COMPARE_TOKENS_PER_CALL)
+    extracting = estimate(jobs(), settings)
+    parts = [*(_by_record(extracting, settings) or _by_guess(extracting, speech, settings)), *summarising]
+    calls = sum(part.calls for part in parts)
+    prompt_tokens = sum(part.prompt_tokens for part in parts)
+    completion_tokens = sum(part.completion_tokens for part in parts)
     prices = Prices.of(settings)
     cost = prices.cost(prompt_tokens, completion_tokens) if prices else None
     return Estimate(
-        usage.model, len(counted), calls, prompt_tokens, completion_tokens, cost, report.failures, report.warnings
+        extracting.model, len(counted), calls, prompt_tokens, completion_tokens, cost, report.failures, report.warnings
     )
+
+
+def _by_record(extracting: Usage, settings: Settings) -> list[Usage]:
+    """Replies and judging, in the proportions that this model has had in this home. Empty if it has had too little."""
+    with Ledger(settings.paths).read() as db:
+        record = {usage.task: usage for usage in runs.usage_by_task(db, extracting.model)}
+    before = record.get(extracting.task)
+    if not before or before.calls < _TELLING_CALLS or not before.prompt_tokens:
+        return []
+    scale = extracting.prompt_tokens / before.prompt_tokens
+    judging = [_scaled(record[task], scale) for task in _JUDGING_TASKS if task in record]
+    return [replace(extracting, completion_tokens=round(before.completion_tokens * scale)), *judging]
+
+
+def _scaled(usage: Usage, scale: float) -> Usage:
+    counts = (ceil(count * scale) for count in (usage.calls, usage.prompt_tokens, usage.completion_tokens))
+    return Usage(usage.task, usage.model, *counts)
+
+
+def _by_guess(extracting: Usage, speech: int, settings: Settings) -> list[Usage]:
+    judged = speech if settings.model_profile == "full" else 0
+    prompt_tokens, completion_tokens = round(judged * _JUDGING_PROMPT_SHARE), round(judged * _JUDGING_REPLY_SHARE)
+    calls = ceil(prompt_tokens / _JUDGING_TOKENS_PER_CALL)
+    return [extracting, Usage("compare", extracting.model, calls, prompt_tokens, completion_tokens)]
 
 
 def _pending(
