@@ -46,6 +46,10 @@ def test_filters(site, query, expected):
     assert listed(site, f"/users/nora?{query}") == expected
 
 
+def test_the_summary_names_the_filters(site):
+    assert "2 memories naming Utrecht as of 1 May 2025" in site.read("/users/nora?entity=Utrecht&as_of=2025-05-01")
+
+
 def test_a_session_and_a_run_give_each_outcome_its_reason(site):
     session = site.read("/users/nora/sessions/bike-routes")
     assert re.search(r"updated Lives in Utrecht\. home.city holds one[^.]*\. Before: Lives in Ghent", session)

@@ -20,12 +20,15 @@ def inspect(
     home: HomeOption = None,
 ) -> None:
     """Serve a web app that shows what is remembered and why, and lets you correct it."""
+    from memkiln.inspector.guard import is_loopback
     from memkiln.inspector.server import build_server, listen, url_of
 
     chosen = settings(home=home)
     with listen(host, port, token) as listener, suppress(KeyboardInterrupt):
         server = build_server(chosen, token)
         notice(f"Inspecting {chosen.home}. Ctrl-C stops it.", "dim")
+        if not is_loopback(host):
+            notice("The token and the memories cross the network unencrypted, unless a proxy adds TLS.")
         say(url_of(listener))
         server.run([listener])
 

@@ -28,7 +28,8 @@ def users(request: Request) -> Response:
 
 def memories(request: Request) -> Response:
     user, page = named(request, "user"), number(request, "page")
-    wanted = Search(*(text(request, name) for name in ("q", "kind", "topic", "entity")), as_of=as_of(request))
+    labels = {name: text(request, name) for name in ("kind", "topic", "entity")}
+    wanted = Search(words=text(request, "q"), as_of=as_of(request), **labels)
     with looking_up():
         found = browse.search(settings_of(request), user, wanted, page)
     groups = [(kind, list(group)) for kind, group in groupby(found.page.items, attrgetter("kind"))]

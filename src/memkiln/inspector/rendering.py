@@ -73,8 +73,6 @@ _environment = Environment(
     loader=PackageLoader("memkiln.inspector"),
     autoescape=True,
     undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
 _environment.filters.update(
     pieces=_pieces,

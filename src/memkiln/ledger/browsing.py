@@ -93,8 +93,10 @@ def search(db: Db, now: datetime, user_id: str, wanted: Search, number: int) -> 
     parameters: list[object] = [user_id, *([wanted.as_of] * 2 if wanted.as_of else [now]), *words]
     if wanted.entity:
         names = f"list_append({_ENTITIES}, body ->> '$.memory.subject')"
-        rows += f" AND list_contains(list_transform({names}, lambda name: lower(name)), lower(?))"
-        parameters.append(wanted.entity)
+        naming = f"SELECT key {rows} AND list_contains(list_transform({names}, lambda name: lower(name)), lower(?))"
+        # Once, since it parses every body.
+        parameters.append(listed(db.column(naming, *parameters, wanted.entity)))
+        rows += f" AND key IN {LIST}"
 
     def counts(column: str, other: str, chosen: str) -> dict[str, int]:
         sql = f"SELECT {column}, count(*) {rows} AND ? IN ('', {other}) GROUP BY 1 ORDER BY 2 DESC, 1"
