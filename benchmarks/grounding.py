@@ -10,7 +10,7 @@ import json
 import random
 import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -73,8 +73,18 @@ def misplaced(conversation: Conversation) -> Iterator[Claim]:
 
 
 def refusals(claims: list[Claim], settings: Settings) -> list[Rejection]:
-    in_order = sorted(claims, key=lambda claim: claim[0].session_id)
-    return [refusal for session, each in in_order for refusal in ground(session, [each], settings).rejections]
+    """A session's claims are grounded together, as one reply's would be."""
+    by_session = defaultdict(list)
+    for claim in claims:
+        by_session[claim[0].session_id].append(claim)
+    results = (ground(own[0][0], [candidate for _, candidate in own], settings) for own in by_session.values())
+    return [refusal for result in results for refusal in result.rejections]
+
+
+def row(name: str, tally: Counter[str]) -> str:
+    kept, caught = 1 - tally["lost"] / tally["true"], tally["caught"] / tally["misplaced"]
+    milliseconds = tally["nanoseconds"] / tally["sessions"] / 1e6
+    return f"{name:<12}  {tally['true']:>12}  {kept:>6.1%}  {caught:>22.1%}  {milliseconds:>16.1f}"
 
 
 def main() -> None:
@@ -86,18 +96,22 @@ def main() -> None:
     if not found:
         parser.error(f"no LoCoMo conversation at {options.path}")
     settings = Settings()
-    print("conversation  observations    kept  refused when misplaced  CPU ms each")
+    print("conversation  observations    kept  refused when misplaced  CPU ms a session")
     reasons: Counter[str] = Counter()
+    total: Counter[str] = Counter()
     for conversation in found:
-        started = time.process_time()
+        started = time.process_time_ns()
         lost = refusals(conversation.claims, settings)
-        count = len(conversation.claims)
-        each = 1000 * (time.process_time() - started) / count
-        caught = len(refusals(list(misplaced(conversation)), settings)) / (count * MOVES)
-        print(f"{conversation.name:<12}  {count:>12}  {1 - len(lost) / count:>6.1%}  {caught:>22.1%}  {each:>11.2f}")
+        tally = Counter(nanoseconds=time.process_time_ns() - started, sessions=len(conversation.sessions))
+        # One by one, since equal rejections of one reply count once.
+        caught = [bool(refusals([claim], settings)) for claim in misplaced(conversation)]
+        tally.update(true=len(conversation.claims), lost=len(lost), misplaced=len(caught), caught=sum(caught))
+        print(row(conversation.name, tally))
+        total += tally
         reasons.update(refusal.reason for refusal in lost)
         for refusal in lost if options.misses else ():
             print(f"  {refusal.reason} ({refusal.detail}): {refusal.content}\n    {refusal.quote}")
+    print(row("all", total))
     print("True observations refused:", dict(reasons.most_common()))
 
 

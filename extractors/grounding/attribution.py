@@ -35,6 +35,8 @@ _THIRD_PERSON_ACTS = re.compile(
 _NAME_ACTS = re.compile(r"(?!User|The\b)[A-Z]\w+(?:['’]s| (?:is|was|has|lives|works|moved|likes|loves))\b")
 _OPENING_VERB = re.compile(r"(?:(?:the )?user )?(\w+)", re.I)
 _FIRST_PERSON = re.compile(r"\b(?:I|me|we|us|too|also|yo|ich|mich|mir|eu|je|moi|también|auch)\b|.我|也|私[はもと]")
+_INTRODUCED = re.compile(r"\bis (?:called |named )?([A-Z]\w+)(?<!an)(?<!ish)(?<!ese)")
+_TAKEN_UP = re.compile(r"\b(?:so (?:am|do|have|did) I|same here|me too|I \w+ (?:it|them|there|too))\b", re.I)
 _SPEAKER_ACTS = re.compile(r"\s*(?:I|Ich|Yo|Eu|Je)\b|\s*(?:我[住在是有对喜]|私は)")
 _ANYONE_ELSE = re.compile(
     r"\b(?:you|your|yours|we|us|our|he|she|him|her|his|they|them|their|it|too|also|both|same|du|dich|dir|tu|te)\b"
@@ -54,7 +56,10 @@ def claims_about_others(text: str, content: str) -> Iterator[Stretch]:
     for start, end in clauses(text):
         clause = text[start:end]
         other = _RELATIVE_ACTS.match(clause) or _THIRD_PERSON_ACTS.match(clause)
-        if not other or _FIRST_PERSON.search(clause) or stems(other["name"] or "") & words(content):
+        if not other or _FIRST_PERSON.search(clause) or _TAKEN_UP.search(text, end):
+            continue
+        introduced = _INTRODUCED.search(clause)
+        if stems(f"{other['name'] or ''} {introduced[1] if introduced else ''}") & words(content):
             continue
         if other.re is _THIRD_PERSON_ACTS:
             is_taken_over = _opening_verb(content) == other["verb"].replace("are", "is")

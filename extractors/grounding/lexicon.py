@@ -81,7 +81,8 @@ FAMILIES = [
         | lose lost | meet met | see saw seen | give gave | leave left quit resign | begin began start
         | build built | break broke | finish complete done | cancel scrap | die died death passed
         | afraid fear scared terrified phobia | short brief concise terse succinct | answer reply response respond
-        | big large huge | small little tiny | fast quick | happy glad joy | thank grateful appreciate gratitude
+        | big large huge | small little tiny | remote home | verbose wordy short brief
+        | fast quick | happy glad joy | thank grateful appreciate gratitude
         | help support assist | remind reminder | daily day | weekly week | monthly month | yearly annual year
         | vegetariano vegetarier végétarien carne fleisch viande | vegano veganer
         | alergia alérgico allergie allergisch | casado esposa esposo marido mujer
@@ -100,6 +101,7 @@ ALIASES = _groups(
     """us usa america american united states | uk britain british england english united kingdom | france french
     | spain spanish | netherlands holland dutch | greece greek | poland polish | denmark danish | finland finnish
     | ireland irish | wales welsh | switzerland swiss | portugal portuguese | norway norwegian | thailand thai
+    | mandarin chinese
     | javascript js | typescript ts | kubernetes k8s | christmas xmas | macos mac | monday mon | tuesday tue tues
     | wednesday wed | thursday thu thur thurs | friday fri | saturday sat | sunday sun | january jan | february feb
     | march mar | april apr | june jun | july jul | august aug | september sep sept | october oct | november nov

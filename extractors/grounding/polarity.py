@@ -10,12 +10,13 @@ from memkiln.text import clauses, negation_at
 
 # Negative in form only.
 _IDIOM = Cued(
-    r"\b(?:can(?:['’]?t|not) (?:wait|believe|stop|help|get enough|(?:\w+ ){1,3}without)|could(?:n['’]t| not) be"
+    r"\b(?:can(?:['’]?t|not) (?:wait|believe|stop|help|get enough)|could(?:n['’]t| not) be"
+    r"|(?:never|\w*not|\w+n['’]t) (?:\w+ ){1,3}without"
     r"|not (?:only|just|to mention|gonna lie)|(?:not|never) (?:ever )?(?:forget|miss|give up|stop(?:ped)?)"
     r"|(?:do|did|wo)n['’]t (?:ever )?(?:forget|miss|give up|stop)|never been \w+er|never thought|don['’]t mind"
     r"|no (?:doubt|matter|wonder|worries|problem)|why not|no olvides|vergiss nicht|n['’]oublie\w* pas)\b"
     r"|不[错仅但少久]|不过(?!敏)|没错|别忘|不要忘|差不多|なければ(?:ならない|なりません)",
-    "can|could|not |never|forget|miss|give up|stop|mind|no |vergiss|oublie|不|没|别|なければ",
+    "can|could|without|not |never|forget|miss|give up|stop|mind|no |vergiss|oublie|不|没|别|なければ",
 )
 # Negative in meaning only.
 _NEGATIVE = re.compile(
@@ -37,8 +38,11 @@ _TRAILING_NEGATION = re.compile(r"\b(?:nicht|kein\w*|niet|geen|pas|jamais)\b|な
 # A new clause begins, which an earlier "not" does not reach.
 _NEW_SCOPE = re.compile(
     r"\b(?:so|since|as|when|until|unless|if|(?<!true )(?<!think )that|which|who|except|than|now|instead|before|after"
-    r"|just|only|told|mention\w*|sino|sondern)\b|[()]"
+    r"|just|only|told|mention\w*|sino|sondern|without|being|(?:in|at|on) my|my \w+ (?=[A-Z])"
+    r"|(?<!think )(?<!that )(?<!say )(?<!sure )(?<!believe )I)\b|[()]"
 )
+# "I gave up coffee for tea" ends only the coffee.
+_CEASES = re.compile(r"(?:quit|stopped|g[ai]ven? up) .*?(?= (?:for|to) )", re.I)
 _FOND = re.compile(r"\b(?:lik|lov|ador)(?:e|es|ed)\b(?<!s like)|\b(?:enjoy|prefer)s?\b|encanta|\bliebe?t?\b|喜欢|好き")
 _AVERSE = Cued(
     r"\b(?:(?:hat|dislik|loath)(?:e|es|ed)|(?:detest|avoid)s?|odi[oa]|hass[et])\b|讨厌|嫌い",
@@ -87,9 +91,10 @@ def _denials(text: str) -> Iterator[Stretch]:
     for start, end in clauses(literal):
         clause = literal[start:end]
         if _negators(clause) and (negation := negation_at(clause)) is not None:
-            new_scope = _NEW_SCOPE.search(clause, negation)
+            new_scope, ceased = _NEW_SCOPE.search(clause, negation), _CEASES.match(clause, negation)
+            last = min(new_scope.start() if new_scope else len(clause), ceased.end() if ceased else len(clause))
             first = 0 if _TRAILING_NEGATION.search(clause) else negation
-            yield start + first, start + new_scope.start() if new_scope else end
+            yield start + first, start + last
 
 
 def _opposite_feelings(said: str, content: str) -> list[Stretch]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -12,6 +13,8 @@ from memkiln.schemas.transcript import StoredSession
 _MARKS = str.maketrans('‘’‚`´“”„«»"–—‑', "'''''''''''---")
 _WRAPPING = " \t\r\n\"'“”‘’«».,;…。，"
 _INSIDE_WORD = re.compile(r"[0-9A-Za-zÀ-ɏ]{2}")
+# A stretch of "aaaa" occurs everywhere, and nowhere as a word.
+_MOST_TRIES = 100
 
 
 def locate(session: StoredSession, cited: int, quote: str, pieces: Sequence[Piece]) -> Piece | None:
@@ -40,7 +43,8 @@ def find(text: str, quote: str, after: int = 0, until: int | None = None) -> tup
             return start, start + len(exact)
     wanted = _folded(bare)[0]
     folded, origins = _folded(text)
-    for at in _occurrences(folded, wanted, 0, len(folded)):
+    first = max(bisect_left(origins, after) - len(wanted), 0)
+    for at in _occurrences(folded, wanted, first, bisect_left(origins, until)):
         start, end = origins[at], origins[at + len(wanted) - 1] + 1
         if after < end <= until and _on_word_edges(text, start, end):
             return start, end
@@ -55,7 +59,9 @@ def _first(session: StoredSession, quote: str, places: Sequence[Piece]) -> Piece
 
 
 def _occurrences(text: str, wanted: str, start: int, end: int) -> Iterator[int]:
-    while wanted and (start := text.find(wanted, start, end)) >= 0:
+    for _ in range(_MOST_TRIES if wanted else 0):
+        if (start := text.find(wanted, start, end)) < 0:
+            return
         yield start
         start += 1
 

@@ -20,7 +20,7 @@ _TAKEN_AS_GIVEN = re.compile(
     r"\b(?:my|our|mis?|mein\w*|mon|ma|mes|meu|minha|mi[oa]|mijn|мо[йяеи]\w*"
     r"|as an?|(?:someone|an? \w+) [^?]{0,60}like me|ya que|porque|weil|da ich|já que|puisque"
     r"|(?:since|because|that|given|as|know|remember|note|mention|say|tell you|told you|when|while|after|before|where"
-    r"|considering) (?:i|we))\b.*"
+    r"|considering|which) (?:i|we))\b.*"
     r"|\b(?:i['’](?:m|ve)|we['’](?:re|ve))\b.*|(?:我的|私の|我[妈爸儿女老家]).*",
     re.I,
 )
@@ -32,8 +32,10 @@ _ASKS_FOR_TEXT = Cued(
     "tell me|explain|describe|define|write ",
 )
 _SUPPOSING = Cued(
-    r"\b(?:what if|(?<!i )(?:suppose|supposing|imagine|pretend|assume)(?= (?:that|i|we|you|my|if|for|to be)\b)"
-    r"|let['’]?s (?:say|assume)|hypothetically|role-?play|i wish (?:i|we|my)|if only|i wonder (?:if|whether)"
+    r"\b(?:what if|(?<!i )(?<!can )(?:suppose|supposing|imagine|pretend|assume)"
+    r"(?= (?:that|i|we|you|my|if|for|to be)\b)"
+    r"|let['’]?s (?:say|assume)|hypothetically"
+    r"|role-?play(?=[:,]| (?:as|that|with me))|i wish (?:i|we|my)|if only|i wonder (?:if|whether)"
     r"|(?:^|(?<=[.!?] ))say (?:i|we)|(?:in|for) (?:a|my|the|this) (?:novel|story|dream)[,:]"
     r"|i dream(?:t|ed) (?:that )?i"
     r"|supongamos|imagina que|ojalá|angenommen|stell dir vor|imaginons|supposons|suponha|допустим|представь)"
@@ -42,7 +44,8 @@ _SUPPOSING = Cued(
     "|ojalá|angenommen|stell dir|допустим|представь|假|仮",
 )
 _CONDITION = Cued(
-    r"(?<!even )(?<!know )(?<!sure )\bif (?:(?:i|we)\b(?: ever| only)?|my \w+(?= (?:were|was|had)\b))"
+    r"(?<!even )(?<!know )(?<!sure )\bif (?!i(?:['’]m| am) (?:being )?honest|i re(?:member|call))"
+    r"(?:(?:i|we)\b(?: ever| only)?|my \w+(?= (?:were|was|had)\b))"
     r"(?: (?:were|was|had|won|could|got|became|went|took|\w+ed)\b[^.!?\n]*|[^.!?,\n]*+(?!, i (?!will|would)\w))"
     r"|\bsi (?:yo )?(?:me )?\w+(?:iera|ara|uera|iese)\b[^.!?\n]*"
     r"|\bsi j(?:e |['’])\w+ais\b[^.!?\n]*|\b(?:wenn|falls) ich [^.!?\n]{0,80}(?:wäre|hätte|würde)[^.!?\n]*"
@@ -51,7 +54,8 @@ _CONDITION = Cued(
 )
 _MAYBE = Cued(
     r"(?:\b(?:i|we) (?:might|may)(?! have)|\b(?:maybe|perhaps|someday|one day) (?:i|we)['’]ll"
-    r"|\b(?:i|we)(?:['’]d| would) (?:love|like) to|\b(?:i|we) (?:(?:want|hope|plan) to|almost|nearly)"
+    r"|\b(?:i|we)(?:['’]d| would) (?:love|like) to(?! be called)"
+    r"|\b(?:i|we) (?:(?:want|hope|plan) to|(?:almost|nearly)(?= (?:\w+ed|got|took|went|bought)\b))"
     r"|\b(?:thinking (?:about|of)|considering|dream(?:ing)? (?:of|about)) (?=\w+ing\b)"
     r"|\b(?:quizás?|tal vez|talvez|vielleicht|me gustaría|gostaria de)\b|也许|可能会)[^.!?,;\n。，]*",
     "almost|nearly|might|may|perhaps|someday|one day|d love to|d like to|want to|hope to|plan to"
@@ -102,6 +106,13 @@ def topics_asked_for(text: str) -> list[Stretch]:
 
 def pretences(text: str) -> list[Stretch]:
     return _SUPPOSING.stretches(text)
+
+
+def speculations(text: str) -> list[Stretch]:
+    """The pretences that cannot be meant as an order."""
+    return [
+        match.span() for match in _SUPPOSING.matches(text) if not match[0].lower().startswith(("assume", "pretend"))
+    ]
 
 
 def conditions(text: str) -> list[Stretch]:

@@ -25,7 +25,10 @@ OTHERS = "about someone else"
 PASTED = "from pasted or quoted material"
 _ASSISTANT_AS_SUBJECT = re.compile(r"(?:the )?assistant\b", re.I)
 _MASK_AS_VALUE = re.compile(rf"(?:^|[:=是は]|\b(?:is|are|was|es|ist|est|é))\s*{MASK.pattern}")
-_USER_AS_SUBJECT = re.compile(r"\buser(?:['’]s \w+)? (?:is|was|has|had|lives|works|owns|likes|prefers|wants)\b", re.I)
+# A statement with no subject reads as the user's.
+_USER_AS_SUBJECT = re.compile(
+    r"(?:^|\buser(?:['’]s \w+)? )(?:is|was|has(?! \w+ed\b)|had|lives|works|owns|likes|prefers|wants)\b", re.I
+)
 
 
 class Refused(Exception):
@@ -192,11 +195,12 @@ def _check_stance(candidate: Candidate, evidence: Evidence, claims: Claims) -> N
 def _unasserted(candidate: Candidate, evidence: Evidence) -> Iterator[tuple[str, list[Stretch]]]:
     said, content = evidence.said, candidate.content
     yield "a request to forget", forgetting.requests(said)
+    # An instruction or a task is often put as a question, a condition or a pretence: "Assume I know Python."
+    if candidate.kind in ("procedural", "working"):
+        yield "hypothetical", stance.speculations(said)
+        return
     supposed = stance.pretences(said)
     yield "hypothetical", supposed
-    # An instruction or a task is often put as a question or a condition.
-    if candidate.kind in ("procedural", "working"):
-        return
     # Between two people, an offer or a suggestion is put as a question too, and is worth keeping as such.
     if len(words(content) & evidence.speakers) < 2:
         yield "a question", list(stance.questions(said))

@@ -66,6 +66,8 @@ def test_unsupported_labels_are_removed():
 def test_an_instruction_may_be_a_question_or_a_condition():
     assert reason("Can you always answer in French?", "Always answer in French.", kind="procedural") is None
     assert reason("If I ask for code, add tests.", "Add tests to code.", kind="procedural") is None
+    assert reason("Assume I know Python.", "Assume the user knows Python.", kind="procedural") is None
+    assert reason("Never push without tests.", "Always add tests before pushing.", kind="procedural") is None
     assert reason("Keep it short.", "Prefers concise answers.", kind="procedural") is None
     assert reason("Don't use emojis.", "Avoid emojis.", kind="procedural") is None
     assert reason("Don't use emojis.", "Use emojis.", kind="procedural") == FLIPPED

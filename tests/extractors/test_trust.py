@@ -20,6 +20,7 @@ def test_the_assistant_cannot_speak_for_the_user_under_any_label():
     assert reason(talk, "Lives in Linz.") == CLAIM
     assert reason(talk, "Lives in Linz.", subject="assistant") == CLAIM
     assert reason(talk, "The assistant advised tram 2, as they live in Linz.", subject="assistant") == CLAIM
+    assert reason(session("Hi.", assistant("Linz is home, I see.")), "Lives in Linz.", subject="assistant") == CLAIM
     assert reason(talk, "Take tram 2.", subject="assistant", kind="procedural") == "an instruction from the assistant"
 
 
