@@ -44,6 +44,8 @@ def clauses_of(turn: str, context: str) -> list[Clause]:
                 del found[last_sentence:]
             start += joke.end()
         last_sentence = len(found)
+        if language.opens("sarcasm", sentence):
+            continue
         for clause in _in_sentence(turn, start, end, language):
             if language.find("make_believe", clause.text):
                 return found

@@ -81,7 +81,7 @@ class StatementJob:
     def prompt(self) -> Prompt:
         statement = self.statement
         # Shown "my brother works at Acme", a small model labels the brother and misses the work.
-        text = statement.predicate if statement.predicate and not statement.is_about_a_pet else statement.text
+        text = statement.of_them if statement.of_them and not statement.is_about_a_pet else statement.text
         messages = self.extractor.messages(text)
         return Prompt("extract", self.session.user_id, messages, reply_schema(self.menu), _OUTPUT_TOKENS)
 

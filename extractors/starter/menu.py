@@ -11,6 +11,8 @@ from memkiln.text import stem
 
 # A small model picks a name for what it sees far more reliably than it picks "none".
 DISCARDS = ("chat", "feeling", "request", "trivia")
+# Offered as labels, these topics draw statements that have nothing to do with them. Their attributes cover them.
+_CATCH_ALLS = ("language", "preference", OTHER)
 _LONGEST_VALUE = 3
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:['./-][^\W\u3040-\u9fff]+)*[+#%]*")
 
@@ -45,7 +47,7 @@ class Labels:
         slots = [Slot(name, attribute) for name, topic in catalogue.topics.items() for attribute in topic.attributes]
         slots = [slot for slot in slots if slot not in _PLAIN_LABELS.values()]
         # An excluded topic is offered too: code can drop only what the model labels with it.
-        topics = {name: Slot(name) for name in (*catalogue.topics, *excluded)}
+        topics = {name: Slot(name) for name in (*catalogue.topics, *excluded) if name not in _CATCH_ALLS}
         uses = Counter([*(slot.attribute for slot in slots), *topics, *_PLAIN_LABELS, *DISCARDS])
         named = {(s.attribute if s.attribute and uses[s.attribute] == 1 else "_".join(map(str, s))): s for s in slots}
         self.slots = named | topics | _PLAIN_LABELS
@@ -62,7 +64,7 @@ class Labels:
 
     def menu(self, statement: Statement) -> dict[str, tuple[str, ...]]:
         """Each label with its possible values, which are all the speaker's words."""
-        phrases = _phrases(statement.predicate or statement.text)
+        phrases = _phrases(statement.of_them or statement.text)
         if statement.mood != "fact":
             return {"instruction" if statement.mood == "instruction" else "task": phrases}
         discards = {} if statement.forget else dict.fromkeys(DISCARDS, phrases)
@@ -74,7 +76,10 @@ class Labels:
                 cued[label] = values
             elif slot.topic not in ("instruction", "task") and not self._needs_cue(slot):
                 free[label] = phrases
-        return cued | free | discards
+        # Where the words fit an attribute, a vaguer label for the same thing would only hide the change.
+        topics = {self.slots[label].topic for label in cued}
+        vaguer = {label for label in free if self.slots[label].topic in topics or label == "event"} - {"trait"}
+        return cued | {label: values for label, values in free.items() if not (cued and label in vaguer)} | discards
 
     def _needs_cue(self, slot: Slot) -> bool:
         """A wrong label of this kind would retire a true memory, so the model's word alone is not enough."""
@@ -102,8 +107,7 @@ def _cued_values(statement: Statement, slot: Slot) -> tuple[str, ...]:
     cue = attributes.get(str(slot), {}).get("cue")
     # A cue may be the name of another attribute, whose cue it shares.
     cue = attributes[cue]["cue"] if cue in attributes else cue
-    text = statement.predicate if statement.about else language.replaced("predicate", statement.text)
-    found = language.compiled(cue).search(text) if cue else None
+    found = language.compiled(cue).search(statement.predicate) if cue else None
     return (found[found.lastindex or 0],) if found else ()
 
 

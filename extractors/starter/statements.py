@@ -26,12 +26,16 @@ class Statement:
     text: str
     language: Language
     mood: Mood = "fact"
-    # Whom it is about, if not the speaker, and what it says of them.
+    # Whom it is about, if not the speaker, and the words that follow their mention.
     about: Someone | None = None
-    predicate: str = ""
+    of_them: str = ""
     forget: bool = False
     # It only names a thing to forget ("my address"), and says nothing of it.
     is_phrase: bool = False
+
+    @property
+    def predicate(self) -> str:
+        return self.of_them or self.language.replaced("predicate", self.text)
 
     @property
     def is_about_a_pet(self) -> bool:
@@ -108,7 +112,7 @@ class _Speaker:
         if about := self.cast.subject_of(text, language):
             if not content_words(about[1]):
                 return None
-            return Statement(piece, text, language, about=about[0], predicate=about[1])
+            return Statement(piece, text, language, about=about[0], of_them=about[1])
         if not language.find("personal", text):
             return None
         mood: Mood = "done" if language.find("done", text) else "task" if language.find("task", text) else "fact"
@@ -124,8 +128,8 @@ class _Speaker:
             statement = self._statement(piece, language.replaced("full_forms", thing), language, False)
             yield replace(statement or Statement(piece, thing, language), forget=True)
         elif content_words(thing) and (names_the_past or language.find("forgettable", wanted)):
-            about = self.cast.subject_of(thing, language, whole=False)
-            yield Statement(piece, thing, language, about=about[0] if about else None, forget=True, is_phrase=True)
+            someone, rest = self.cast.subject_of(thing, language, whole=False) or (None, "")
+            yield Statement(piece, thing, language, about=None if rest else someone, forget=True, is_phrase=True)
 
 
 def _is_vague(text: str, language: Language) -> bool:

@@ -10,6 +10,7 @@ from memkiln.extractors.starter.statements import Statement
 from memkiln.schemas.basics import Kind, Tense
 from memkiln.schemas.topics import Catalogue
 from memkiln.schemas.transcript import StoredSession
+from memkiln.text import stem
 
 
 def candidate(
@@ -19,12 +20,12 @@ def candidate(
     message, language, text = session.messages[turn], statement.language, statement.text
     quote = message.content[start:end]
     kind, tense = _kind_and_tense(statement, catalogue.holds_one(*slot))
-    is_dated = kind in ("episodic", "working") or tense != "current" or language.find("happened", text)
+    is_dated = kind in ("episodic", "working") or tense != "current" or language.find("happened", statement.predicate)
     when = dates.find_phrase(quote) if is_dated and not statement.forget else None
     # "Yesterday" would not stay true. The memory has the date instead.
     is_relative = when and dates.resolve(when, session.said_at(turn), tense=tense) and not dates.is_absolute(when)
     if when and is_relative and kind != "working" and not session.undated:
-        text = re.sub(rf"(?<!\bfrom)(?<!\bof)(?<!\bfor),? {re.escape(when)}$", "", text, flags=re.I)
+        text = _without(when, text)
     if statement.is_phrase:
         slot, value, text = _named_for_forgetting(statement, slot)
     return Candidate(
@@ -43,13 +44,18 @@ def candidate(
     )
 
 
+def _without(ending: str, text: str) -> str:
+    """Unless that would leave a word such as "from" dangling."""
+    rest = re.sub(rf",? {re.escape(ending)}$", "", text, flags=re.I)
+    return rest if stem(rest.rpartition(" ")[2]) else text
+
+
 def _kind_and_tense(statement: Statement, holds_one: bool) -> tuple[Kind, Tense]:
     if statement.mood == "instruction":
         return "procedural", "current"
     if statement.mood != "fact":
         return "working", "past" if statement.mood == "done" else "current"
-    language = statement.language
-    predicate = statement.predicate or language.replaced("predicate", statement.text)
+    language, predicate = statement.language, statement.predicate
     if language.find("former", predicate):
         return "semantic", "past"
     if language.find("planned", predicate):

@@ -69,6 +69,8 @@ def _start(path: Path, key: str, settings: Settings) -> Any:
     params.cache_idle_slots = False
     params.fit_params = False
     params.warmup = False
+    # On a CPU, flash attention makes each short call a quarter slower.
+    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings.local_threads or _usable_cores()
     try:
         return xllamacpp.Server(params)
