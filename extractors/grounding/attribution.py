@@ -28,8 +28,13 @@ _RELATIONS = {plain(word).removesuffix("s") for word in (*PEOPLE, *PETS, "family
 _RELATION_STEMS = stems(" ".join(PEOPLE | PETS))
 _NAMES_A_PERSON = re.compile(_HAN_PEOPLE)
 _VERBS = "is are has lives works moved owns likes loves hates speaks plays takes".split()  # noqa: SIM905
+# Words that open a sentence with a capital, as a name would: "Just moved to Oslo."
+_NO_NAME = (
+    r"(?:It|We|This|That|There|Then|Mine|One|Wh\w+|Just|Now|Already|Also|Still|So|Have|Had|Both|All|Today|Yesterday"
+    r"|Ye[a-z]{1,2}|Well|Oh|Ok\w*|Anyway|Btw|Family|\w{4,}ly)"
+)
 _THIRD_PERSON_ACTS = re.compile(
-    r"\s*(?:(?i:he|she|you)|(?!It|Th(?:is|at|ere)|Mine|One|Wh)(?P<name>[A-Z][a-z]+)) (?:just |also |still |now )?"
+    rf"\s*(?:(?i:he|she|you)|(?!{_NO_NAME}\b)(?P<name>[A-Z][a-z]+)) (?:just |also |still |now )?"
     rf"(?P<verb>{'|'.join(_VERBS)})\b"
 )
 _NAME_ACTS = re.compile(r"(?!User|The\b)[A-Z]\w+(?:['’]s| (?:is|was|has|lives|works|moved|likes|loves))\b")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import chain
 
 Stretch = tuple[int, int]
 _LONGEST_WORD = 24
@@ -23,7 +24,7 @@ def by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], frozenset[s
         spaced = text.split()
         if len(text) > _LONGEST_WORD * len(spaced):
             return frozenset(read(text))
-        return frozenset().union(*map(read_word, spaced))
+        return frozenset(chain.from_iterable(map(read_word, spaced)))
 
     return read_text
 

@@ -39,8 +39,9 @@ def timing(session: StoredSession, candidate: Candidate, settings: Settings) -> 
     if phrase is None or (session.undated and not dates.is_absolute(phrase)):
         return Timing(candidate.tense, phrase)
     said_at = session.said_at(candidate.turn)
-    if settings.timezone and said_at.utcoffset() == timedelta(0):
-        said_at = said_at.astimezone(settings.timezone)
+    # A zone also tells the hemisphere, which an offset does not.
+    if (zone := settings.timezone) and said_at.utcoffset() in (timedelta(0), said_at.astimezone(zone).utcoffset()):
+        said_at = said_at.astimezone(zone)
     # "On Friday" lies ahead for an open task.
     is_due = candidate.kind == "working" and candidate.tense != "past"
     period = dates.resolve(phrase, said_at, tense="planned" if is_due else candidate.tense)
