@@ -6,6 +6,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ import pytest
 from memkiln import MemoryStore, inbox
 from memkiln.home import Home
 from memkiln.privacy.recalled import OPEN
-from tests.recall.builders import NOW, contents
+from memkiln.publish import Publisher
+from memkiln.settings import Settings
+from tests.recall.builders import NOW, contents, memory, snapshots
 from tests.scripted_model.server import completion, running
 
 ROOT = Path(__file__).parents[2]
@@ -72,6 +75,12 @@ def test_the_plain_lancedb_snippet_in_the_docs_reads_the_truth(home, capsys):
     assert "memkiln" not in re.findall(r"^(?:from|import) (\w+)", code, re.MULTILINE)
     exec(code, {})
     assert capsys.readouterr().out == "Lives in Berlin. ['I moved to Berlin']\n"
+
+    open_until = {"Must visit Berlin.": NOW + timedelta(days=1), "Must leave Berlin.": NOW - timedelta(minutes=1)}
+    tasks = [memory(text, kind="working", expires_at=end) for text, end in open_until.items()]
+    Publisher(Settings()).publish(snapshots(*tasks), NOW - timedelta(days=1))
+    exec(code, {})
+    assert capsys.readouterr().out == "Must visit Berlin. ['Must visit Berlin.']\n"
 
 
 def test_the_first_snippet_for_agents_runs_without_the_ledger_or_the_pipeline(home):

@@ -23,7 +23,8 @@ _HEADINGS: dict[Kind, str] = {
     "episodic": "Events",
 }
 # Links, pictures, HTML and emphasis; and `@path`, which makes some agents read that file.
-_MARKUP = re.compile(r"[\\`*<~]|(?<=\])[(:]|&(?=#?\w+;)|(?<![^\W_])[_@]|^[#>+=-]|(?<=^\d)[.)]")
+_MARKUP = re.compile(r"[\\`*<~]|(?<=\])[(:]|&(?=#?\w+;)|(?<![^\W_])[_@]|^[#>+=-]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 _SHORT_ID = 8
 # JSON allows these as they are, but some readers end a line at them, and a terminal obeys others.
 _UNSAFE_IN_A_LINE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -74,7 +75,7 @@ def _markdown_line(memory: Memory) -> str:
         memory.id[:_SHORT_ID],
     ]
     line = item(f"{describe(memory)} ({', '.join(note for note in notes if note)})").removeprefix("- ")
-    return "- " + _MARKUP.sub(r"\\\g<0>", line)
+    return "- " + _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
 
 
 WRITERS: dict[str, Callable[[Sequence[Memory]], bytes]] = {

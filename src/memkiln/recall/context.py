@@ -48,7 +48,7 @@ def choose(index: Index, ranking: Ranking, allowed: Mask, budget: int) -> dict[s
     kind = index.labels("kind")
     procedures = own & kind.among({"procedural"})
     always = {
-        INSTRUCTIONS: procedures & ~index.with_data("steps", procedures),
+        INSTRUCTIONS: procedures & index.data("steps").among({None}),
         TASKS: own & kind.among({"working"}),
         PROFILE: _profile(index, own & kind.among({"semantic"})),
     }
@@ -97,8 +97,8 @@ def _profile(index: Index, facts: Mask) -> Mask:
     facts = facts & index.labels("subject").among({USER}) & index.labels("tense").among({"current"})
     core = np.zeros(index.size, bool)
     for topic, attributes in _CORE_PROFILE.items():
-        core |= index.with_data("attribute", facts & index.labels("topic").among({topic}), attributes)
-    return core
+        core |= index.labels("topic").among({topic}) & index.data("attribute").among(attributes)
+    return core & facts
 
 
 def _without_repeats(sections: dict[str, list[Hit]]) -> dict[str, list[_Line]]:

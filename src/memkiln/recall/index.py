@@ -34,7 +34,7 @@ class Labels:
         self.codes: Rows = encoded.indices.to_numpy().astype(np.intp)
         # The row that each code belongs to.
         self.rows: Rows = np.arange(size) if rows is None else rows
-        self._size = size
+        self._size, self._one_for_each_row = size, rows is None
 
     def chosen(self, wanted: Collection[str | None]) -> Mask:
         """For each code, whether it stands for one of these labels."""
@@ -42,8 +42,11 @@ class Labels:
 
     def among(self, wanted: Collection[str | None]) -> Mask:
         """The rows with any of these labels."""
+        matching = self.chosen(wanted).take(self.codes)
+        if self._one_for_each_row:
+            return matching
         mask = np.zeros(self._size, bool)
-        mask[self.rows[self.chosen(wanted)[self.codes]]] = True
+        mask[self.rows[matching]] = True
         return mask
 
 
@@ -60,6 +63,7 @@ class Index:
         ]
         self._table = table.drop_columns("vector").combine_chunks()
         self._labels: dict[str, Labels] = {}
+        self._data: dict[str, Labels] = {}
         self._seconds: dict[str, Scores] = {}
 
     def cosines(self, vector: Vectors) -> Scores:
@@ -93,22 +97,17 @@ class Index:
         said = (since <= self._said) & (self._said < until)
         return np.bincount(self.sessions.rows[said], minlength=self.size) > 0
 
-    def with_data(self, key: str, among: Mask, values: Collection[str] | None = None) -> Mask:
-        """Those of these rows whose structured form has one of the values under this key, or any that is not empty."""
-        rows = np.flatnonzero(among)
-        texts = self._column("data").take(rows)
-        # Searching the JSON text first leaves few to parse.
-        pairs = [
-            f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False) if value else ''}" for value in values or [""]
-        ]
-        likely = np.logical_or.reduce(
-            [np.asarray(pc.match_substring(texts, pair.encode(errors="replace"))) for pair in pairs]
-        )
-        mask = np.zeros(self.size, bool)
-        for row, text in zip(rows[likely], texts.filter(likely).to_pylist(), strict=True):
-            value = json.loads(text).get(key)
-            mask[row] = bool(value) if values is None else value in values
-        return mask
+    def data(self, key: str) -> Labels:
+        """The string under this key of each row's structured form, or "" for any other value that is not empty."""
+        if key not in self._data:
+            column, values = self._column("data"), np.full(self.size, None, object)
+            # Searching the JSON text first leaves few to parse.
+            rows = np.flatnonzero(pc.match_substring_regex(column, rf'"{key}": (?:"[^"]|\[[^\]])'))
+            for row, text in zip(rows, column.take(rows).to_pylist(), strict=True):
+                if value := json.loads(text).get(key):
+                    values[row] = value if isinstance(value, str) else ""
+            self._data[key] = Labels(pa.array(values, pa.string()), self.size)
+        return self._data[key]
 
     def holds_exactly(self, digests: pa.ChunkedArray) -> bool:
         return len(digests) == self.size and bool(pc.all(pc.is_in(digests, self._column("digest"))).as_py())
@@ -151,8 +150,10 @@ class Index:
         return np.asarray(self._column("confidence"))
 
     @cached_property
-    def centre(self) -> Vectors:
-        return np.asarray(sum(np.einsum("ij->j", part) for part in self._vectors) / self.size, dtype=np.float32)
+    def typicality(self) -> Scores:
+        """Each row's mean cosine to all the rows."""
+        total = sum(np.einsum("ij->j", part) for part in self._vectors)
+        return self.cosines(np.asarray(total / self.size, dtype=np.float32))
 
     @cached_property
     def terms(self) -> tuple[NDArray[np.uint32], Rows]:

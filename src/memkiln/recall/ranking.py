@@ -65,9 +65,8 @@ class Ranking:
         if question.vector is None:
             self.scores = recency(index, question.now)
         else:
-            self.scores = self._without_repeats(
-                self._with_surroundings(self._match(question.vector)) + self._standing()
-            )
+            self._cosines = index.cosines(question.vector).astype(np.float64)
+            self.scores = self._without_repeats(self._with_surroundings(self._match()) + self._standing())
 
     def relevant(self) -> Mask:
         """The allowed rows that bear on the question at all. A score cannot tell: something always ranks first."""
@@ -76,7 +75,7 @@ class Ranking:
             return np.zeros(index.size, bool)
         found = self._matched > len(question.terms) / 2
         if self._is_understood():
-            found |= self._close(question.vector)
+            found |= self._close()
         else:
             # A word of two characters gives three terms.
             found |= self._matched >= (3 if " " not in question.text.strip() else 2)
@@ -85,9 +84,8 @@ class Ranking:
         found |= self._in_period & index.labels("kind").among({"episodic"}) & ~index.is_passage
         return found & self._allowed
 
-    def _close(self, vector: Vectors) -> Mask:
-        index = self._index
-        cosines = index.cosines(vector)
+    def _close(self) -> Mask:
+        index, cosines = self._index, self._cosines
         baseline: float | Scores = index.space.baseline
         if index.size >= _ROWS_FOR_BASELINE:
             # A model finds any two texts alike in a language that it hardly knows. The far rows show by how much.
@@ -102,11 +100,11 @@ class Ranking:
         needed[index.labels("kind").among({"procedural"})] *= _STRICTER_FOR_PROCEDURES
         return np.asarray(closeness >= needed)
 
-    def _match(self, vector: Vectors) -> Scores:
+    def _match(self) -> Scores:
         index = self._index
         trust = index.size / (index.size + _PRIOR_ROWS)
         # What all of an owner's rows have in common, such as a name, tells none of them apart.
-        cosines = index.cosines(vector - np.float32(trust) * index.centre).astype(np.float64)
+        cosines = self._cosines - trust * index.typicality
         usual = _USUAL_SPREAD * (1 - index.space.baseline)
         spread = math.sqrt(trust * float(cosines.var()) + (1 - trust) * usual**2)
         scores = (cosines - cosines.mean()) / spread * (1 if self._is_understood() else 0.25)

@@ -129,7 +129,7 @@ class MemoryStore:
         session_id = as_text(session_id, "session_id")
         if not (index := self._index(user_id, (SUMMARIES,))):
             return None
-        own = index.with_data("session_id", index.unexpired_at(datetime.now(UTC)), [session_id])
+        own = index.data("session_id").among({session_id}) & index.unexpired_at(datetime.now(UTC))
         return next(iter(index.hits(index.best(own, index.last_said, 1), np.ones(index.size))), None)
 
     def record(
