@@ -13,14 +13,15 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from memkiln.errors import UsageError
+from memkiln.evaluation.locomo_files import read_conversations
 from memkiln.extractors.grounding import ground
 from memkiln.extractors.interface import Candidate
 from memkiln.schemas.observation import Rejection
-from memkiln.schemas.transcript import Message, StoredSession
+from memkiln.schemas.transcript import StoredSession
 from memkiln.settings import Settings
 
 Claim = tuple[StoredSession, Candidate]
@@ -36,28 +37,20 @@ class Conversation:
 
 def conversations(path: Path) -> Iterator[Conversation]:
     for file in sorted(path.glob("*.json")) if path.is_dir() else [path]:
-        data = json.loads(file.read_text(encoding="utf-8"))
-        if isinstance(data, list):
-            yield from (_read(each["sample_id"], each["conversation"] | each["observation"]) for each in data)
-        else:
-            yield _read(file.stem, data)
+        read, data = read_conversations(file), json.loads(file.read_bytes())
+        for conversation, entry in zip(read, data if isinstance(data, list) else [data], strict=True):
+            yield Conversation(conversation.user_id, conversation.sessions, list(_claims(conversation.sessions, entry)))
 
 
-def _read(name: str, data: dict[str, Any]) -> Conversation:
-    sessions, places = {}, {}
-    for key in (key for key in data if re.fullmatch(r"session_\d+", key)):
-        started = datetime.strptime(data[f"{key}_date_time"], "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
-        messages = [Message(role="user", name=turn["speaker"], content=turn["text"]) for turn in data[key]]
-        sessions[key] = StoredSession(user_id=name, session_id=key, started_at=started, messages=messages)
-        places |= {turn["dia_id"]: (sessions[key], place) for place, turn in enumerate(data[key])}
-    claims = []
-    for key in sessions:
-        for speaker, observations in data[f"{key}_observation"].items():
+def _claims(sessions: list[StoredSession], entry: dict[str, Any]) -> Iterator[Claim]:
+    talk, observed = entry.get("conversation", entry), entry.get("observation", entry)
+    places = {turn["dia_id"]: (each, at) for each in sessions for at, turn in enumerate(talk[each.session_id])}
+    for session in sessions:
+        for speaker, observations in observed.get(f"{session.session_id}_observation", {}).items():
             for content, *evidence in observations:
                 cited = [places[id_] for id_ in re.findall(r"D\d+:\d+", json.dumps(evidence)) if id_ in places]
-                unplaced = Candidate(0, "", content, "semantic", "other", subject=speaker)
-                claims += [_pinned(unplaced, session, turn) for session, turn in cited[:1]]
-    return Conversation(name, list(sessions.values()), claims)
+                if cited:
+                    yield _pinned(Candidate(0, "", content, "semantic", "other", subject=speaker), *cited[0])
 
 
 def _pinned(candidate: Candidate, session: StoredSession, turn: int) -> Claim:
@@ -92,7 +85,10 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("--misses", action="store_true", help="print each true observation that was refused")
     options = parser.parse_args()
-    found = [each for each in conversations(options.path) if each.claims] if options.path.exists() else []
+    try:
+        found = [each for each in conversations(options.path) if each.claims and len(each.sessions) > 1]
+    except UsageError as error:
+        parser.error(str(error))
     if not found:
         parser.error(f"no LoCoMo conversation at {options.path}")
     settings = Settings()

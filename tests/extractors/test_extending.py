@@ -9,6 +9,7 @@ from memkiln.errors import UsageError
 from memkiln.extractors.choose import extractor_for
 from memkiln.llm.jobs import InvalidReply
 from memkiln.settings import Settings, load_settings
+from tests import rig
 from tests.extractors.talk import session
 
 PAGE = Path(__file__).parents[2] / "docs" / "extraction.md"
@@ -37,13 +38,15 @@ def reply(**tasting):
     return json.dumps({"memories": [{"turn": 0, "quote": SAID, "content": "Gave the Barolo 4 stars.", **labels}]})
 
 
-def test_the_manuals_example_works(documented):
-    job = job_for(documented)
-    system = job.prompt.messages[0][1]
+def test_the_manuals_example_works(product, documented):
+    product.model.tasks["extract"] = lambda messages, facts: json.loads(reply(wine="Barolo", stars=4))
+    product.backfill(rig.session("ana", "s1", 10, SAID))
+    (memory,) = product.json("list")
+    assert (memory["topic"], memory["data"]["tasting"]) == ("wine", {"wine": "Barolo", "stars": 4})
+    (request,) = product.model.requests
+    system, schema = request["messages"][0]["content"], request["response_format"]["json_schema"]["schema"]
     assert all(part in system for part in ("sommelier", "favourite_grape", "address, postcode", "tasted and rated"))
-    assert "tasting" in job.prompt.schema["properties"]["memories"]["items"]["required"]
-    (found,) = job.parse(reply(wine="Barolo", stars=4)).observations
-    assert (found.topic, found.data["tasting"]) == ("wine", {"wine": "Barolo", "stars": 4})
+    assert "tasting" in schema["properties"]["memories"]["items"]["required"]
 
 
 def test_the_built_in_prompt_lists_additions_under_a_new_version(documented):
