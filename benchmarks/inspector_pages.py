@@ -67,8 +67,6 @@ def fill(settings: Settings, sessions: list[dict], base: str) -> None:
             time.sleep(1)
         backfill.result()
     print(f"memories, during the backfill: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
-    # Any replacement is held, so that the review page has one of this user's to explain.
-    story.add(settings.model_copy(update={"hold_min": 1, "hold_share": 0}), "second", story.SECOND[:1])
 
 
 def measure(settings: Settings, base: str, pid: int) -> None:
@@ -106,7 +104,7 @@ def main() -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as inspector:
             try:
                 base = inspector.stdout.readline().strip()
-                if not views.status(settings).awaiting_review:
+                if views.status(settings).memories.get("nora", 0) < len(facts):
                     fill(settings, sessions, base)
                 measure(settings, base, inspector.pid)
             finally:
