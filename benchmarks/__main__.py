@@ -52,7 +52,8 @@ def main(arguments: list[str] | None = None) -> int:
                 lines.append((name, Line("The measurement failed", "", met=False)))
                 failed.append(name)
 
-    notes = [hardware(), *([] if options.no_mem0 else [f"Mem0 {MEM0_VERSION}"]), f"scale {options.scale:g}"]
+    notes = [hardware(), f"scale {options.scale:g}"]
+    notes += [f"Mem0 {MEM0_VERSION}"] if any(line.mem0 for _, line in lines) else []
     notes += [f"load {load:.1f} at the start", f"{(time.monotonic() - started) / 60:.1f} minutes in all"]
     conditions = "; ".join([*notes, *(["slowed by the profiler"] if options.profile else [])])
     print(f"{markdown(lines)}\n\n{conditions}.")
