@@ -122,6 +122,11 @@ def test_a_flood_of_problems_is_counted():
     assert "400 more" in result.told
 
 
+def test_a_file_that_stops_being_json_is_given_up():
+    result = read(ONE + "oops\n" * 6_000)
+    assert (result.ids, result.told.count("in a row")) == ([("ana", "1")], 1)
+
+
 def test_folders_and_globs_give_each_file_once(tmp_path):
     for folder in ("agents", "site.js", "my-journal", ".git", "node_modules"):
         (tmp_path / folder).mkdir()

@@ -86,6 +86,9 @@ NATIVES = {
     "camel case": NATIVE.replace("user_id", "userId").replace("session_id", "Session ID").replace('"role"', '"Role"'),
     "other names": NATIVE.replace("session_id", "conversation_id").replace('"content"', '"text"'),
     "roles": NATIVE.replace('"user"', '"Human"').replace('"assistant"', '"AI "'),
+    "roles as types": NATIVE.replace('"role": "user"', '"type": "user"'),
+    "reasoning": NATIVE.replace("Noted.", "<think>x</think>Noted."),
+    "reminder": NATIVE.replace("fish.", "fish.<system-reminder>x</system-reminder>"),
     "numeric ids": NATIVE.replace('"42"', "42").replace('"7"', "7.0"),
     "parts": NATIVE.replace('"Noted."', '[{"type": "text", "text": "Noted."}]'),
 }
@@ -176,6 +179,16 @@ def test_a_label_unlike_the_first_gets_a_warning(label):
 def test_rows_of_two_users_with_one_session_id_stay_apart():
     rows = [[owner, "1", "", role, f"{role} {owner}"] for role in ("user", "bot") for owner in ("a", "b")]
     assert read(table(rows)).speech == ["U: user a | A: bot a", "U: user b | A: bot b"]
+
+
+@pytest.mark.parametrize(("label", "warnings"), [("GPT-4o", 0), ("Jarvis", 1)])
+def test_an_assistant_with_a_name_of_its_own_is_not_the_user(label, warnings):
+    result = read(TEXT.replace("Assistant", label))
+    assert (result.speech, len(result.problems)) == (read(TEXT).speech, warnings)
+
+
+def test_an_id_column_that_is_not_used_gets_a_warning():
+    assert "--column user_id=" in read(table(header=["Patient ID", *HEADER[1:]])).told
 
 
 def test_labels_in_a_code_block_or_a_quotation_start_no_turn():

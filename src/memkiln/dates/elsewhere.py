@@ -33,7 +33,7 @@ def parse(phrase: str, local_time: datetime, tense: Tense) -> Period | None:
         "PARSERS": ["relative-time", "absolute-time"],
         "TIMEZONE": "UTC",
     }
-    found = DateDataParser(languages=_LANGUAGES, settings=options).get_date_data(phrase)  # type: ignore[arg-type]
+    found = DateDataParser(languages=_LANGUAGES, settings=options).get_date_data(phrase)
     if found.date_obj is None:
         return None
     precision = found.period if found.period in ("week", "month", "year") else "day"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from memkiln.dates.period import Parts
 from memkiln.dates.words import UNITS, Token, candidates, split
@@ -74,7 +74,8 @@ def _values(tokens: list[Token], symbols: str) -> list[Any]:
 def _amount(tokens: list[Token], sign: int) -> Fields | None:
     """Adds up its pieces: "a year and a half" is 18 months."""
     amounts: dict[Precision, float] = {}
-    count, unit = 0.0, None
+    count = 0.0
+    unit: Precision | None = None
     for token in tokens:
         if token.symbol == "f":
             # "A few days ago" lies within a week; "a few years ago" could be any year.
@@ -86,7 +87,7 @@ def _amount(tokens: list[Token], sign: int) -> Fields | None:
         elif token.symbol == "h":
             count += 0.5
         elif token.symbol in "UK":
-            unit = token.value or "week"
+            unit = cast(Precision, token.value or "week")
             amounts[unit], count = count or 1, 0
     total, unit = 0.0, max(amounts, key=UNITS.index)
     while True:
@@ -167,7 +168,8 @@ _READERS = list(_ATOMS.values())
 
 def _runs(symbols: str, tokens: list[Token]) -> Iterator[tuple[int, int, Fields]]:
     """Neighbouring atoms make one phrase, as long as each adds something: "on Friday", "last week"."""
-    start, end, fields = 0, 0, {}
+    start = end = 0
+    fields: Fields = {}
     for atom in _ATOM.finditer(symbols):
         read = _READERS[(atom.lastindex or 1) - 1](tokens[atom.start() : atom.end()])
         if read is None or not 1 <= (read.get("day") or 1) <= 31:

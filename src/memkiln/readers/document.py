@@ -23,7 +23,7 @@ from memkiln.settings import Settings
 _HEAD = 1 << 16
 _SAMPLE = 100
 _JSON_START = re.compile(r'\s*(?:\{\s*["}/]|\[\s*[\[{"\]/])')
-_JSON_LINE = re.compile(r"^\s*[\[{]", re.M)
+_JSON_LINE = re.compile(r"^[ \t]*+[\[{]", re.M)
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,12 @@ class Document:
 
     def records(self) -> Iterator[Record]:
         """Each JSON record, as its line and its value. Broken and private ones are reported and skipped."""
+        broken = 0
         for item in self._first_records if len(self._first_records) < _SAMPLE else self._scan():
             self.line = item.line
+            broken = broken + 1 if isinstance(item, Broken) else 0
+            if broken > limits.BROKEN_IN_A_ROW:
+                raise BadFile(f"Over {limits.BROKEN_IN_A_ROW:,} records in a row are not JSON. Remove them.")
             if isinstance(item, Broken):
                 self.report(item.message, "warning" if item.half_written else "error")
             elif Fields(item.value).flag("is_do_not_remember", "do_not_remember"):

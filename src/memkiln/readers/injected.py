@@ -50,3 +50,7 @@ def human_words(text: str) -> str:
 
 def assistant_words(text: str) -> str:
     return "" if _RECAP.match(text) else _REASONING.cut(text)
+
+
+def own_words(role: str, text: str) -> str:
+    return human_words(text) if role == "user" else assistant_words(text) if role == "assistant" else text

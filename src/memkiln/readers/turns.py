@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import groupby, pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +20,7 @@ _SPELLINGS: dict[Role, str] = {
     "user": "user human customer client visitor caller prompter enduser you me guest member "
     "usuario utilizador cliente utilisateur benutzer nutzer kunde utente gebruiker пользователь 用户 ユーザー 사용자",
     "assistant": "assistant ai bot chatbot aiassistant model agent gpt chatgpt claude gemini bard bing copilot llm "
+    "cursor codex grok deepseek llama "
     "support supportagent virtualassistant asistente assistente assistent agente ассистент 助手 アシスタント",
     "system": "system developer sys instructions sistema systeme 系统",
     "tool": "tool function observation ipython toolresult tooloutput toolresponse functionresponse functionresult "
@@ -46,7 +48,8 @@ def role_of(spelling: str) -> Role | None:
 
 def role_name(message: Fields) -> str:
     """The role as the message spells it."""
-    return message.text(*ROLE_KEYS) or message.child("author", "sender").text("role", "type")
+    name = message.text(*ROLE_KEYS) or message.child("author", "sender").text("role", "type")
+    return name or (kind if key(kind := message.text("type")) in ("user", "assistant", "bot") else "")
 
 
 def is_speech(message: Message) -> bool:
@@ -77,7 +80,7 @@ def turns(
         return [part_turn(part, time) for part in _tool_parts(message, found, name)]
     if role == "user" and injected.is_relay("".join(part.text for part in found[:2])):
         return []
-    keep = words if role == "user" else injected.assistant_words if role == "assistant" else str
+    keep = words if role == "user" else partial(injected.own_words, role)
     result = []
     for spoken, run in groupby(found, key=lambda part: part.kind == "text"):
         if not spoken:

@@ -17,6 +17,7 @@ from memkiln.schemas.transcript import Message, Session
 _LISTS = (
     "messages",
     "input",
+    "contents",
     "items",
     "data",
     "history",

@@ -1,6 +1,7 @@
 """Text and Markdown in which labels such as `User:` and `Assistant:` start the turns."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,11 +20,12 @@ _LABEL = re.compile(
     (?:[\[(](?P<before>[^\])]{0,40}\d[^\])]{0,20})[\])]\s{0,4}
       |(?P<bare>\d[\d:./,T\ +Z-]{3,35}(?:[AaPp][Mm])?)\s[-|]?\s?)?
     [*_]{0,2}(?:[^\w\s\x00-\x7f]{1,4}\s?)?(?P<open>[\[<])?
-    (?P<who>[^\W\d_]{2,12}(?:\ [^\W\d_]{4,9})??)(?:\ said)?[\]>]?[*_]{0,2}
+    (?P<who>[^\W\d_]{2,12}(?:\ [^\W\d_]{4,9})??)(?P<number>[- ]?\d[\w.]{0,5})?(?:\ said)?[\]>]?[*_]{0,2}
     (?:\s{0,2}[\[(（](?P<after>[^\])）]{1,60})[\])）])?[*_]{0,2}\s{0,8}
     (?P<colon>[:：](?:[*_]{1,2}(?=\s|$))?|$|(?<=\]\ ))""",
     re.X,
 )
+_NAMED = re.compile(r"[*_]{0,2}([^\W\d_][\w .-]{0,23})[*_]{0,2}:[*_]{0,2} (.*)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FENCE = re.compile(r"\s*(?:```|~~~)[^`]*$")
 _RULE = re.compile(r"\s*(?:[-=*_] ?){3,}\s*$|\s*$")
@@ -89,7 +91,9 @@ def _label(line: str) -> _Label | None:
     dated = re.search(r"\d[:/.-]\d|\d{4}", after) and not re.match(r"[A-Za-z]+-", after)
     time = match["before"] or match["bare"] or (after if dated else None)
     lead = re.sub(r"\d+", "1", match["lead"].strip())
-    return _Label(role, key(match["who"]), lead, time, None if dated else after or None, line[match.end() :])
+    who = match["who"] + (match["number"] or "")
+    name = (None if dated else after) or (who if match["number"] else None)
+    return _Label(role, key(who), lead, time, name, line[match.end() :])
 
 
 def _labels(lines: list[str], document: Document) -> dict[int, _Label]:
@@ -118,7 +122,19 @@ def _labels(lines: list[str], document: Document) -> dict[int, _Label]:
         document.report(
             "This label is unlike the user's first, so it starts no turn. If it should, match it.", "warning"
         )
-    return kept
+    return kept if "assistant" in leads else kept | _replies_by_name(lines, kept, document)
+
+
+def _replies_by_name(lines: list[str], labels: dict[int, _Label], document: Document) -> dict[int, _Label]:
+    """An assistant labelled with a name of its own, whose replies would otherwise pass for the user's words."""
+    named = {at: found for at, line in enumerate(lines) if at not in labels and (found := _NAMED.match(line))}
+    for name, count in Counter(found[1] for found in named.values()).most_common(1):
+        if count >= max(2, len(labels) - 1) and not _DETAIL.match(f"{name}: x"):
+            replies = {at: found for at, found in named.items() if found[1] == name}
+            document.line = min(replies) + 1
+            document.report("This speaker was taken to be the assistant. To be sure, label it Assistant:.", "warning")
+            return {at: _Label("assistant", name, "", None, name, found[2]) for at, found in replies.items()}
+    return {}
 
 
 def _details_ending(lines: list[str]) -> dict[str, str] | None:

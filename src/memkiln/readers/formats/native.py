@@ -1,8 +1,9 @@
-"""memkiln's own transcript. Every message keeps its place and its exact text, since sources cite both."""
+"""memkiln's own transcript. Every message keeps its place since sources cite it."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from memkiln.readers import injected
 from memkiln.readers.document import Document, Format
 from memkiln.readers.envelope import session_from
 from memkiln.readers.fields import Fields, decoded
@@ -46,11 +47,11 @@ def _message(item: Any, turn: int, document: Document) -> Message:
     name = message.id("name")
     if role and isinstance(content, str) and (content or not message.has("tool_calls", "function_call")):
         call = role == "tool" and message.flag("tool_call")
-        return Message(role=role, content=content, name=name, timestamp=time, tool_call=call)
+        return Message(role=role, content=injected.own_words(role, content), name=name, timestamp=time, tool_call=call)
     # A provider's message, with parts or tool calls, still takes one place: its speech if it has any.
     found = turns(message, time)
     if role and role != "tool" and any(part.role == role for part in found):
-        return Message(role=role, content=joined(parts(message)), name=name, timestamp=time)
+        return Message(role=role, content=injected.own_words(role, joined(parts(message))), name=name, timestamp=time)
     if found:
         return found[0].model_copy(update={"content": "\n".join(part.content for part in found)})
     if role and message.has(*CONTENT_KEYS):

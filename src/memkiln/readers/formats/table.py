@@ -23,8 +23,8 @@ from memkiln.schemas.transcript import Message, Session
 _HEADERS = {
     "role": (*ROLE_KEYS, "speaker_role", "author_type", "who", "actor", "participant", "message_type", "type"),
     "content": ("content", "text", "message", "body", "utterance", "message_text", "message_content", "msg", "value"),
-    "user_id": (*USER_KEYS, "customer", "username"),
-    "session_id": (*SESSION_KEYS, *SESSION_KEYS_ALONE, "chat", "ticket_id"),
+    "user_id": (*USER_KEYS, "customer", "username", "member_id", "client_id", "visitor_id", "user_email", "email"),
+    "session_id": (*SESSION_KEYS, *SESSION_KEYS_ALONE, "chat", "dialog", "dialogue", "ticket_id", "case_id"),
     "timestamp": (*(name for name in TIME_KEYS if name != "date"), "message_time", "sent", "when"),
     "date": ("date", "day"),
     "started_at": ("started_at", "start_time", "session_start"),
@@ -36,6 +36,7 @@ _HEADERS = {
 _ALIASES = {"user": "user_id", "session": "session_id", "time": "timestamp", "text": "content"}
 _BLANKS = ("NULL", "null", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "\\N", "-")
 _HEADER_LINES = 40
+_OTHER_ID = re.compile(r"(?!(?i:message|msg|row|event|tool|parent|request))\w{2,20}(?:[ _-](?i:id|no|number)|Id|ID)")
 
 
 class _Layout(NamedTuple):
@@ -67,9 +68,7 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> Iterator[Session]:
     if (layout := _layout(document)) is None:
         return
-    for name, header in document.settings.columns.items():
-        if key(header) not in map(key, layout.headers):
-            document.report(f"It has no column {header!r} for {name}. Check --column.", "warning")
+    _check_headers(layout, document)
     # A first pass finds where each session ends, so that only the open ones are held.
     last = {session_id: line for line, _, session_id in _rows(document, layout)}
     gatherer = Gatherer(document)
@@ -88,6 +87,20 @@ def read(document: Document) -> Iterator[Session]:
         if last.get(session_id) == line:
             yield from gatherer.finish(session_id)
     yield from gatherer.finish_all()
+
+
+def _check_headers(layout: _Layout, document: Document) -> None:
+    for name, header in document.settings.columns.items():
+        if key(header) not in map(key, layout.headers):
+            document.report(f"It has no column {header!r} for {name}. Check --column.", "warning")
+    # An id under an unusual header would silently make one user, or one session, of many.
+    unused = (header for at, header in enumerate(layout.headers) if at not in layout.columns.values())
+    missing = [name for name in ("user_id", "session_id") if name not in layout.columns]
+    if missing and (other := next(filter(_OTHER_ID.fullmatch, unused), None)):
+        flags = " or ".join(f"--column {name}=HEADER" for name in missing)
+        document.report(
+            f"The column {other!r} is not used. If it tells users or sessions apart, pass {flags}.", "warning"
+        )
 
 
 def _field(name: str) -> str | None:
