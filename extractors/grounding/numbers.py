@@ -50,7 +50,8 @@ def stated(text: str) -> list[set[float]]:
     afternoon = {float(hour) for hour in _AFTERNOON.findall(text)}
     readings = [values | {value + 12 for value in values & afternoon} for values in _numbers(text, _AMBIGUOUS)]
     # "One" is mostly an article or a pronoun, and ":00" says nothing.
-    return [values for values in readings if not values <= {0, 1}]
+    idle = {0} if re.search(r"\b1\b", text) else {0, 1}
+    return [values for values in readings if not values <= idle]
 
 
 def mentioned(text: str) -> frozenset[float]:
