@@ -46,11 +46,15 @@ def main(arguments: list[str] | None = None) -> int:
         rows = Rows(rig, locomo, options.scale, with_mem0=not options.no_mem0)
         for name in (name for name in ROWS if name in options.rows):
             try:
-                lines += [(name, line) for line in ROWS[name](rows)]
-            except MemkilnError as error:
-                print(f"The row {name} failed. {error}", file=sys.stderr)
-                lines.append((name, Line("The measurement failed", "", met=False)))
+                for line in ROWS[name](rows):
+                    lines.append((name, line))
+                    print(f"  {line.measure}: {line.memkiln}", file=sys.stderr)
+            except (MemkilnError, KeyboardInterrupt) as error:
+                print(f"The row {name} did not finish. {error}", file=sys.stderr)
+                lines.append((name, Line("The measurement did not finish", "", met=False)))
                 failed.append(name)
+                if isinstance(error, KeyboardInterrupt):
+                    break
 
     notes = [hardware(), f"scale {options.scale:g}"]
     notes += [f"Mem0 {MEM0_VERSION}"] if any(line.mem0 for _, line in lines) else []

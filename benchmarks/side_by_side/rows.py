@@ -150,10 +150,10 @@ ROWS: dict[str, Callable[[Rows], Iterator[Line]]] = {
         Rows.cost,
         Rows.large_user,
         Rows.throughput,
+        Rows.local_embedder,
         Rows.growth,
         Rows.nothing_new,
         Rows.one_more,
-        Rows.local_embedder,
     )
 }
 
