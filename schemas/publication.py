@@ -31,3 +31,5 @@ class Snapshot:
     # A running summary has the scope "session", and its session in `data["session_id"]`.
     memories: list[Memory] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
+    # When set, it holds just the intervals of the user's memories with these ids, and all other rows stay as they are.
+    only: frozenset[str] | None = None

@@ -1,7 +1,7 @@
 """One user's memory as MCP tools. No tool takes a user, so no argument can change whose memory it is."""
 
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -104,8 +104,9 @@ def build_server(
 ) -> MCPServer:
     server = MCPServer("memkiln", instructions=_INSTRUCTIONS, log_level="WARNING")
     tools = _Tools(store, user_id, namespace, passages)
-    readers, writers = [tools.recall, tools.context, tools.sources], [tools.remember, tools.forget]
-    for tool in (*readers, *(() if read_only else writers)):
+    readers: list[Callable[..., str]] = [tools.recall, tools.context, tools.sources]
+    writers: list[Callable[..., str]] = [] if read_only else [tools.remember, tools.forget]
+    for tool in readers + writers:
         hints = ToolAnnotations(
             read_only_hint=tool in readers, destructive_hint=tool == tools.forget, open_world_hint=False
         )

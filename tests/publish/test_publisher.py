@@ -75,6 +75,25 @@ def test_any_change_is_one_commit_of_what_changed(tmp_path):
     check()
 
 
+def test_a_partial_snapshot_changes_only_the_memories_it_names(tmp_path):
+    lisbon, tea, berlin = memory("Lives in Lisbon."), memory("Likes tea."), memory("Lives in Berlin.")
+    namesake = memory("Lives in Oslo.", "ben", id=lisbon.id)
+    published(tmp_path, lisbon, tea, memory("Keeps bees."), passage("Said."), summary("So far."), namesake)
+    ended = lisbon.model_copy(update={"valid_to": day("2025-06-01")})
+    parts = [
+        Snapshot("ana", [ended, berlin], only=frozenset({lisbon.id, berlin.id, tea.id})),
+        Snapshot("ben", only=frozenset({"unknown"})),
+    ]
+    assert [Publisher(Settings(home=tmp_path)).publish(parts, NOW) for _ in range(2)] == [4, 0]
+    assert [column(tmp_path, name) for name in TABLES] == [
+        ["Keeps bees.", "Lives in Berlin.", "Lives in Oslo."],
+        ["Lives in Lisbon."],
+        ["Said."],
+        ["So far."],
+        [],
+    ]
+
+
 def test_many_small_changes_are_compacted_and_indexed(tmp_path, monkeypatch):
     monkeypatch.setattr("memkiln.publish.upkeep._SMALL_FRAGMENTS", 3)
     for number in range(4):

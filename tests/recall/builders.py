@@ -33,7 +33,7 @@ def passage(content, user="ana", *, session="s1", turn=0, said="2025-01-10", **f
 
 def summary(content, user="ana", session="s1", **fields):
     return memory(
-        content, user, session=session, scope="session", kind="working", data={"session_id": session}, **fields
+        content, user, session=session, scope="session", kind="episodic", data={"session_id": session}, **fields
     )
 
 

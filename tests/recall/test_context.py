@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from memkiln import Hit
 from memkiln.privacy.recalled import CLOSE, OPEN, strip
-from memkiln.recall.context import PROFILE, RELEVANT, cautious_tokens, render
+from memkiln.recall.context import PROFILE, RELEVANT, SUMMARY, cautious_tokens, render
 from tests.recall.builders import memory, published
 from tests.recall.people import LAST_YEAR
 
@@ -100,6 +100,12 @@ def test_many_instructions_leave_room_for_the_answer(tmp_path):
     found = sections(published(tmp_path, *rules, memory("Keeps bees.")).context("ana", "my bees", 120))
     assert found["Relevant"] == ["Keeps bees."]
     assert 3 < len(found["Standing instructions"]) < 30
+
+
+def test_a_long_summary_is_not_crowded_out():
+    long, facts = hits(["They went on talking. " * 70]), hits(f"Knows fact {n}." for n in range(200))
+    found = sections(render({PROFILE: facts[:100], SUMMARY: long, RELEVANT: facts[100:]}, 800, cautious_tokens))
+    assert list(found) == ["Profile", "This session so far", "Relevant"]
 
 
 def test_the_strongest_lines_stand_at_the_ends():

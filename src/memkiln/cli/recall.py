@@ -122,8 +122,8 @@ def _show(rank: int, hit: "Hit") -> None:
         f"passage by {hit.subject}" if hit.passage else f"{hit.kind}, {hit.topic}",
         "outdated" if hit.outdated else None,
         "shared" if hit.scope == "app" else None,
-        hit.occurred_at and f"{hit.occurred_precision or 'time'} of {hit.occurred_at:%Y-%m-%d}",
-        hit.valid_to and f"until {hit.valid_to:%Y-%m-%d}",
+        f"{hit.occurred_precision or 'time'} of {hit.occurred_at:%Y-%m-%d}" if hit.occurred_at else None,
+        f"until {hit.valid_to:%Y-%m-%d}" if hit.valid_to else None,
         f"score {hit.score:.2f}",
         f"id {hit.id}",
     ]

@@ -30,7 +30,6 @@ class Publisher:
 
     def publish(self, snapshots: Sequence[Snapshot], now: datetime, on_progress: Progress | None = None) -> int:
         """Makes these owners' rows equal to their snapshots. Returns how many rows were added or removed."""
-        owners = [snapshot.user_id for snapshot in snapshots]
         new: dict[str, dict[str, Row]] = {name: {} for name in TABLES}
         for snapshot in snapshots:
             for row in rows_in(snapshot, now):
@@ -42,10 +41,9 @@ class Publisher:
             spaces = [recorded_space(layout) for layout in layouts.values()]
             for space in spaces:
                 space.check_model(self._embedder.model)
-            stale = {
-                name: [slot for slot, key in slots.held_by(table, owners).items() if new[name].pop(key, None) is None]
-                for name, table in tables.items()
-            }
+            held = {name: slots.covered_by(snapshots, name, table) for name, table in tables.items()}
+        # What is both held and new stays as it is.
+        stale = {name: [slot for slot, key in held[name].items() if not new[name].pop(key, None)] for name in held}
 
         space = spaces[0] if spaces else VectorSpace.of(self._embedder)
         vectors = embed_all(
@@ -92,11 +90,12 @@ class Publisher:
     def withdraw(self, user_id: str) -> None:
         """Deletes an owner's rows. It needs no embedder."""
         with self._tables.explaining_failures():
-            for table in self._open().values():
-                slots.commit(table, table.schema.empty_table(), list(slots.held_by(table, [user_id])))
+            for name, table in self._open().items():
+                stale = slots.covered_by([Snapshot(user_id)], name, table)
+                slots.commit(table, table.schema.empty_table(), list(stale))
 
     def scrub(self, snapshots: Sequence[Snapshot]) -> None:
-        """Removes from the disk every deleted row, and the cached vectors that these snapshots do not need."""
+        """Removes from the disk every deleted row, and the cached vectors that these whole snapshots do not need."""
         now = datetime.now(UTC)
         self._cache.discard_if_damaged()
         self._cache.keep_only({each.user_id: [row.text for row in rows_in(each, now)] for each in snapshots})

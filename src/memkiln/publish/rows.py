@@ -40,6 +40,10 @@ class Row:
 
 
 def rows_in(snapshot: Snapshot, now: datetime) -> Iterator[Row]:
+    if (only := snapshot.only) is not None and (
+        snapshot.passages or any(memory.id not in only or memory.scope != "user" for memory in snapshot.memories)
+    ):
+        raise AssertionError("a partial snapshot holds more than it names, which would be published twice")
     for memory in snapshot.memories:
         if memory.user_id != snapshot.user_id:
             raise AssertionError("a snapshot holds another owner's memory")

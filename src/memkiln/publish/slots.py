@@ -9,18 +9,24 @@ from typing import Any
 
 import pyarrow as pa
 
-from memkiln.recall.tables import rows_of
+from memkiln.recall.tables import HISTORY, MEMORIES, rows_of
+from memkiln.schemas.publication import Snapshot
 
 SLOT = "slot"
 _SLOTS_PER_VERSION = 2**32
 
 
-def held_by(table: Any, owners: list[str]) -> dict[int, str]:
-    """The digest of the row in each of these owners' slots."""
-    if not owners:
-        return {}
-    rows = rows_of(table, owners, [SLOT, "digest"])
-    return dict(zip(rows[SLOT].to_pylist(), rows["digest"].to_pylist(), strict=True))
+def covered_by(snapshots: Sequence[Snapshot], name: str, table: Any) -> dict[int, str]:
+    """The slots of this table that the snapshots speak for, each with the digest of its row."""
+    held: dict[int, str] = {}
+    if owners := [snapshot.user_id for snapshot in snapshots if snapshot.only is None]:
+        rows = rows_of(table, owners, [SLOT, "digest"])
+        held.update(zip(rows[SLOT].to_pylist(), rows["digest"].to_pylist(), strict=True))
+    if name in (MEMORIES, HISTORY) and (only := {each.user_id: each.only for each in snapshots if each.only}):
+        ids = sorted(frozenset().union(*only.values()))
+        found = rows_of(table, list(only), [SLOT, "digest", "user_id", "id"], ids).to_pylist()
+        held.update((row[SLOT], row["digest"]) for row in found if row["id"] in only[row["user_id"]])
+    return held
 
 
 def assign(rows: pa.Table, version: int, free: Sequence[int] = ()) -> pa.Table:

@@ -34,7 +34,7 @@ _CORE_PROFILE = {
 }
 # No line is shorter, which bounds how many rows are worth reading.
 _SHORTEST_LINE = 5
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|\d{1,2}| (?=\d)|[^ ]")
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}| (?=\d)|[^ ]")
 
 
 class _Line(NamedTuple):
@@ -64,13 +64,15 @@ def choose(index: Index, ranking: Ranking, allowed: Mask, budget: int) -> dict[s
 def render(sections: dict[str, list[Hit]], budget: int, count: CountTokens) -> str:
     """Empty if nothing is worth saying, or fits."""
     lines = _without_repeats(sections)
-    relevant = lines.pop(RELEVANT, [])
+    summary, relevant = lines.pop(SUMMARY), lines.pop(RELEVANT)
     # In turns, so that a long section cannot crowd out the next.
     standing = [line for round_ in zip_longest(*lines.values()) for line in round_ if line]
     chosen: dict[_Line, None] = {}
     headings: set[str] = set()
-    frame = used = count(_block([]))
-    for candidates, limit in ((standing, (budget + frame) // 2), (relevant, budget), (standing, budget)):
+    used = count(_block([]))
+    # Each group may take this share of the room that is left.
+    for candidates, share in ((summary, 0.75), (standing, 0.5), (relevant, 1), (standing + summary, 1)):
+        limit = used + share * (budget - used)
         for line in candidates:
             if limit - used < _SHORTEST_LINE or line in chosen:
                 continue

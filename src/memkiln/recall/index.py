@@ -191,7 +191,8 @@ class Index:
     @cached_property
     def session_of_row(self) -> Rows:
         turns, of_row = self.turns
-        return np.cumsum(np.diff(turns // _TURNS_PER_SESSION, prepend=turns[0] // _TURNS_PER_SESSION) > 0)[of_row]
+        _, session_of_turn = np.unique(turns // _TURNS_PER_SESSION, return_inverse=True)
+        return session_of_turn[of_row]
 
     @cached_property
     def entities(self) -> Labels:
@@ -222,7 +223,7 @@ def plain_names(names: pa.Array) -> pa.Array:
 
 def _seconds(times: pa.Array) -> Scores:
     microseconds = times.cast(pa.int64()).cast(pa.float64(), safe=False).fill_null(np.inf)
-    return np.asarray(microseconds) / 1e6
+    return np.asarray(microseconds, dtype=np.float64) / 1e6
 
 
 def _parents(lists: pa.Array) -> Rows:

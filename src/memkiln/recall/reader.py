@@ -63,7 +63,7 @@ class Reader:
                 index: Index | None = kept.rows
             else:
                 index = self._read(key.owner, editions)
-        self._keep(key, index and _Kept(editions, index))
+        self._keep(key, _Kept(editions, index) if index else None)
         return index
 
     def _is_unchanged(self, index: Index, owner: str, editions: _Editions) -> bool:

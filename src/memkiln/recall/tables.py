@@ -47,6 +47,10 @@ MEMORY_COLUMNS = {
     "sources": pa.list_(_SOURCE),
 }
 _CACHE_BYTES = 64 * 2**20
+_CAUSES = (
+    *("no space left", "permission denied", "access denied", "forbidden", "credential", "nosuchbucket"),
+    *("error sending request", "timed out", "not found", "conflict", "corrupt"),
+)
 
 
 def schema(name: str, space: VectorSpace) -> pa.Schema:
@@ -125,7 +129,7 @@ class Tables:
     def drop(self, name: str) -> None:
         """Removes a table's files, sound or not. A writer that was killed can leave files that no version names."""
         if not self.folder:
-            self.database.drop_table(name, ignore_missing=True)
+            self.database.drop_table(name, ignore_missing=True)  # type: ignore[call-arg]
         elif (path := self._versions(name).parent).exists():
             # The versions go first: a reader, or a kill, then meets no table instead of a damaged one.
             shutil.rmtree(self._versions(name), ignore_errors=True)
@@ -154,15 +158,15 @@ class StorageFailure(MemkilnError):
 
 
 def _cause(error: Exception) -> str:
-    known = ("no space left", "permission denied", "access denied", "forbidden", "credential", "nosuchbucket")
-    known += ("error sending request", "timed out", "not found", "conflict", "corrupt")
-    return next((cause for cause in known if cause in str(error).lower()), type(error).__name__)
+    return next((cause for cause in _CAUSES if cause in str(error).lower()), type(error).__name__)
 
 
-def rows_of(table: Any, owners: list[str], columns: list[str] | None = None) -> pa.Table:
+def rows_of(table: Any, owners: list[str], columns: list[str] | None = None, ids: list[str] | None = None) -> pa.Table:
     """Every read starts here, with a typed filter on the owner."""
     from lancedb.expr import col
 
     query = table.search().where(col("user_id").isin(owners)).limit(None)
+    if ids is not None:
+        query = query.where(col("id").isin(ids))
     # In small batches the allocator can reuse its memory, which is a third faster for a large owner.
     return (query.select(columns) if columns else query).to_batches(2048).read_all()

@@ -19,6 +19,7 @@ _ASKING = re.compile(
 )
 # So that "Dog," and "dog" are worked out once.
 _NO_PUNCTUATION = str.maketrans(dict.fromkeys('.,!?;:"()-', " "))
+_LONGEST_WORD = 20
 _russian = SnowballStemmer("russian")
 
 
@@ -28,7 +29,10 @@ def question_terms(question: str) -> frozenset[int]:
 
 def terms(text: str) -> list[int]:
     """Stems without filler words. Scripts without spaces give each ideograph, and each pair of characters."""
-    found = list(chain.from_iterable(map(_terms_of_piece, text.translate(_NO_PUNCTUATION).lower().split())))
+    pieces = text.translate(_NO_PUNCTUATION).lower().split()
+    # A whole sentence without spaces will not come again, and would only fill the cache.
+    read = _terms_of_word if len(text) <= _LONGEST_WORD * len(pieces) else _terms_of_piece
+    found = list(chain.from_iterable(map(read, pieces)))
     if not text.isascii():
         for run in _UNSPACED_RUN.findall(text):
             pairs = (run[at : at + 2] for at in range(len(run) - 1))
@@ -36,12 +40,14 @@ def terms(text: str) -> list[int]:
     return found
 
 
-@lru_cache(maxsize=65536)
 def _terms_of_piece(piece: str) -> tuple[int, ...]:
     if piece.isascii() and piece.isalnum():
         return (_number(stem),) if (stem := whole_stem(piece)) else ()
     words = (word for word in plain(piece).split() if _IDEOGRAPH.match(word) or not _UNSPACED_RUN.match(word * 2))
     return tuple(map(_number, filter(None, map(_stem, words))))
+
+
+_terms_of_word = lru_cache(maxsize=65536)(_terms_of_piece)
 
 
 def _stem(word: str) -> str:
