@@ -28,6 +28,12 @@ SECRETS = {
         "Log in as bob with password ⟦hunter22⟧ please",
         "Password: ⟦swordfish⟧\nUser: bob",
         "**Password:** ⟦S3cret!x⟧",
+        "user ana pass ⟦Xk29!dkq⟧",
+        "My\u00a0password\u00a0is\u00a0⟦hunter2⟧",
+        "password\t=\t⟦hunter22⟧",
+        "My password is ⟦john.smith⟧",
+        "My password is ⟦Pass(word)1⟧",
+        "My password is ⟦swordfish⟧ because I like fish.",
         "pw: ⟦abc12345⟧",
         "Mi contraseña es ⟦gato1234⟧.",
         "A minha senha do banco é ⟦Flor#2020⟧.",
@@ -120,6 +126,7 @@ Wrong password: try again
 The problem with my password is memory.
 I forgot my password, Office365 locked me out.
 My boarding pass is LH1234, and GPIO pin 1000 is free.
+Pass `cache_dir`, or pass utf8mb4.
 sort_key = created_at_2024
 const password = await prompt()
 <input type=password id=pass123>

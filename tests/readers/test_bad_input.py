@@ -82,10 +82,11 @@ def test_records_may_straddle_the_chunks_in_which_a_file_streams(name, chunk, mo
         (zipped({"a.png": "x"}), "error", "no transcript"),
         (zipped({"[Content_Types].xml": "x"}), "error", "Save it as CSV"),
         (b"SQLite format 3\0" + b"x" * 999, "error", "damaged"),
+        (zipped({"é": ONE}).replace("é".encode(), b"\xff\xff"), "error", "damaged"),
         (b"PAR1x", "error", "damaged"),
         (b"Rar!\x1a\7", "error", "Unpack it"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_that_gives_nothing_says_why(data, severity, words):
     result = read(data)

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from memkiln.privacy.spans import Span
 
-_GAP = "[ \u00a0\u2009\u202f.–-]{1,2}"
+_GAP = "[ \u2009\u202f.–-]{1,2}"
 _CARD = rf"[2-6]\d{{3}}(?:\d{{9,15}}|(?:{_GAP}\d{{4}}){{3}}|{_GAP}\d{{6}}{_GAP}\d{{4,5}})"
 _ISSUED = re.compile(r"4(?:\d{12}|\d{15}|\d{18})|(?:5[0-8]|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[0689]\d{12}|62\d{15,17}")
 

@@ -35,6 +35,8 @@ _HARMLESS = re.compile(
     r"|(?<![a-z])(?:sort|cache|primary|foreign|unique|partition|row|object|s3|idempotency|model|public|translation)"
     r"[ _]key)$"
 )
+# With no user before it, a bare "pass" is the verb.
+_LOGIN = re.compile(r"\b(?:user(?:name)?|login):? \S{1,64} (?:/ |and )?pass$")
 # "The trouble with my password is length" and "Wrong password: try again" do not give it.
 _ONLY_MENTIONED = re.compile(r"\b(?:(?:with|about|of) (?:my|the|a|your|this)|wrong|invalid|incorrect|forgot) $")
 _KEYWORD = re.compile(f"(?:{'|'.join(sorted(_LABELS, key=len, reverse=True))})(?![a-z])")
@@ -68,7 +70,7 @@ _NAMED_AFTERWARDS = re.compile(
     r" (?:my|the|our|your|mi|la|a minha|minha|mon|le|mein|das|la mia) (?:[\w-]{1,12} ){0,2}$"
 )
 _VALUE = re.compile(
-    r"(?:\*\*)?(?:(?P<quote>\\{0,3}[\"'`])(?P<quoted>[^\n]{1,256}?)(?P=quote)(?![a-zA-Z0-9])"
+    r"(?:\*\*|\((?=\w{0,32}\d\w{0,32}\)))?(?:(?P<quote>\\{0,3}[\"'`])(?P<quoted>[^\n]{1,256}?)(?P=quote)(?![a-zA-Z0-9])"
     r"|[“‘«「„] ?(?P<marked>[^\n”’»」“]{1,256}?) ?[”’»」“]"
     r"|(?P<bare>(?:(?![&;][\w ]{1,24}=|\\[n\"]|</|\*\*(?:\W|$))[^\s\"`\x00\u3000-\u9fff\uac00-\ud7af\uff00-\uffef])++))"
 )
@@ -84,6 +86,7 @@ _EXPRESSION = re.compile(
     r"[A-Za-z_][\w.]{0,80}[(\[](?:[A-Za-z_'\"].*|\).*|\d*\]?)"
     r"|[A-Za-z_]+(?:\.[A-Za-z_]+)+|(?:\.{0,2}|~)/[\w./-]*|https?://.*"
 )
+_TOLD = re.compile(r"(?![$~./]|http)[^\x00\d]*+\d[^\x00]*+|[A-Za-z]+\.[A-Za-z]+")
 _DESCRIPTION = re.compile(
     r"\d{1,3}\+?(?:-\d{1,3})?(?:-[a-z]{3,10}|chars|digits)?"
     r"|(?:sha|aes|md|base|argon|utf|pbkdf)-?\d+\w{0,2}(?:-\w+ed)?|1password|lastpass|keepass\w*|bitwarden",
@@ -93,7 +96,7 @@ _DESCRIPTION = re.compile(
 _NO_PASSWORD = re.compile(r"\d+[-/.:][\d/.:-]+|[a-z]+=.+|\S+@\S+\.[a-z]+|.* .*")
 _WORDS = re.compile(
     r"[^\W\d_]++(?:[ -][^\W\d_]++){0,23}?(?= *(?:[,;!)\"\n]|\.(?!\w)|$|\\n)"
-    r"| (?:and|but|so|if|by|btw|please|for|y|e|et|und|[-–—]) )"
+    r"| (?:and|but|so|if|because|in case|by|btw|please|for|y|e|et|und|[-–—#]) )"
 )
 _ADJECTIVE = re.compile(r".{3,}(?:ed|ing|ly|ble|ive|ous|less|ful|ada|ida|ée?)", re.I)
 _NO_SECRET = frozenset(
@@ -106,7 +109,7 @@ _NO_SECRET = frozenset(
     pretty rather something anything nothing somewhere one either both like way super kind sort best better worse
     incorrecta correcta débil segura insegura corta larga fácil muy demasiado errada incorreta fraca forte muito
     faible trop très faux bon falsch sicher unsicher schwach abgelaufen nicht sehr weg richtig debole troppo scaduta
-    try again please await async password length six eight ten twelve characters digits letters
+    try again bytes value please await async password length six eight ten twelve characters digits letters
     vergessen geheim secreta secreto perdu segreta non неверный слабый""".split()  # noqa: SIM905
 )
 _ASKS_FOR_IT = re.compile(r"\b(?:enter|provide|tell me|type|give me|what(?:['’]s| is)) (?:the|your)\b")
@@ -127,6 +130,8 @@ def find_passwords(text: str, lower: str) -> Iterator[Span]:
         if label == "password" and (named := _NAMED_AFTERWARDS.search(lower, before, keyword.start())):
             yield from _secret(text, named.start("value"), label, "beside")[0]
         for start, link in _links(lower, keyword):
+            if link == "beside" and keyword[0] == "pass" and not _LOGIN.search(lower, before, position):
+                continue
             spans, end = _secret(text, start, label, "beside" if is_doubtful and link == "stated" else link)
             yield from spans
             # A long value is read once, however many keywords it holds.
@@ -184,7 +189,10 @@ def _secret(text: str, start: int, label: str, link: Link) -> tuple[list[Span], 
     value, start, is_quoted = found[found.lastgroup], found.start(found.lastgroup), found.lastgroup != "bare"
     if not is_quoted:
         value = value.rstrip(".,;:?)}'")
-    if not value or _PLACEHOLDER.fullmatch(value) or (not is_quoted and _EXPRESSION.fullmatch(value)):
+    is_code = _PLACEHOLDER.fullmatch(value) or (not is_quoted and _EXPRESSION.fullmatch(value))
+    # In a sentence, "john.smith" and "Pass(word)1" are no code.
+    is_told = _follows_is(text, start - is_quoted) and _TOLD.fullmatch(value)
+    if not value or (is_code and not is_told):
         length = 0
     elif label == "pin":
         code = _CODE.match(text, start)
@@ -200,6 +208,10 @@ def _secret(text: str, start: int, label: str, link: Link) -> tuple[list[Span], 
         is_setting = link == "assigned" and (is_quoted or (text[start - 1] == "=" and found[0][-1] not in ",)"))
         length = len(value) * _is_key(value, label, link, is_setting)
     return [Span(start, start + length, "token" if label == "key" else label)] if length else [], found.end()
+
+
+def _follows_is(text: str, start: int) -> bool:
+    return text.endswith(" is ", 0, start)
 
 
 def _is_key(value: str, label: str, link: Link, is_setting: bool) -> bool:
@@ -218,10 +230,10 @@ def _is_key(value: str, label: str, link: Link, is_setting: bool) -> bool:
 
 
 def _password_length(text: str, start: int, value: str, link: Link, is_quoted: bool) -> int:
-    follows_is = text[max(0, start - is_quoted - 4) : start - is_quoted] == " is "
+    follows_is = _follows_is(text, start - is_quoted)
     if is_quoted and link != "later":
         reads_as_prose = not follows_is and any(not stem(word) for word in value.split()[:1])
-        is_message = " " in value and (link == "beside" or reads_as_prose)
+        is_message = " " in value and (link == "beside" or reads_as_prose) and not any(map(str.isdigit, value))
         return 0 if is_message or value.lower() in _NO_SECRET or not value.strip() else len(value)
     core = value.rstrip("!")
     if len(core) < 3 or _DESCRIPTION.fullmatch(core) or BLANK in core:

@@ -77,7 +77,7 @@ class Unpacker:
 
     def _zip(self, source: Source) -> dict[str, Opener]:
         archive = self.stack.enter_context(zipfile.ZipFile(self._seekable(source)))
-        members = [member for member in archive.infolist() if not member.is_dir()]
+        members = [member for member in archive.infolist() if member.filename[-1:] not in ("", "/")]
         if any(member.filename in ("[Content_Types].xml", "mimetype") for member in members):
             raise BadFile("This is an office document. Save it as CSV or as plain text.")
         if any(member.flag_bits & 1 for member in members):

@@ -157,7 +157,7 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"It cannot be read ({error.strerror}). Check the path and its permissions."
-    damaged = zipfile.BadZipFile | tarfile.TarError | OSError | zlib.error | EOFError | NotImplementedError
+    damaged = (zipfile.BadZipFile, tarfile.TarError, zlib.error, OSError, EOFError, NotImplementedError, UnicodeError)
     if isinstance(error, damaged) or type(error).__name__ in ("ZstdError", "LZMAError"):
         return "The archive is damaged, cut short or packed in an unusual way. Unpack it yourself, or get a new copy."
     return f"Its reader failed with {type(error).__name__}. Check that the file is whole; if so, the reader has a bug."
