@@ -8,6 +8,8 @@ from memkiln.schemas.observation import Observation
 from memkiln.schemas.transcript import StoredSession
 
 Relation = Literal["same", "extends", "conflicts", "retracts", "unrelated"]
+# For each subject and topic, by its first claim: how many of its claims have been compared, and their digest.
+Checkpoint = dict[str, tuple[int, str]]
 
 
 class Recorded(NamedTuple):
@@ -47,6 +49,8 @@ class Decision(Record):
     start: int = 0
     end: int | None = None
     generation: int = 0
+    # For a hold, the observations that `target` would retire.
+    retires: tuple[str, ...] = ()
     undone_run: int | None = None
     lifts_forgets: bool = False
 
@@ -55,7 +59,9 @@ class Decision(Record):
 class History:
     user_id: str
     observations: list[Recorded] = field(default_factory=list)
+    # The verdicts that found a relation. Most find none, so of those only the two keys are kept, joined.
     links: list[Link] = field(default_factory=list)
+    unrelated: set[str] = field(default_factory=set)
     # Oldest first.
     decisions: list[Decision] = field(default_factory=list)
     # A model's wording of merged statements, by their key. None: its wording failed the check.

@@ -61,3 +61,6 @@ class Catalogue(Record):
 
     def holds_one(self, topic: str, attribute: str | None) -> bool:
         return topic in self.topics and attribute in self.topics[topic].single
+
+
+DEFAULT_CATALOGUE = Catalogue(topics=DEFAULT_TOPICS)

@@ -29,3 +29,12 @@ def own_environment(monkeypatch, tmp_path, dead_url):
     monkeypatch.setenv("MEMKILN_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OPENAI_BASE_URL", dead_url)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+
+
+@pytest.fixture
+def product(own_environment, tmp_path, monkeypatch, capsys):
+    from tests.rig import Product
+    from tests.scripted_model.server import running
+
+    with running() as model:
+        yield Product(tmp_path, model, monkeypatch, capsys)

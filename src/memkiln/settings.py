@@ -20,7 +20,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from memkiln.errors import UsageError
 from memkiln.home import Home
-from memkiln.schemas.topics import Catalogue, Topic
+from memkiln.schemas.topics import DEFAULT_CATALOGUE, Catalogue, Topic
 
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -100,7 +100,7 @@ class Settings(BaseSettings):
 
     @property
     def catalogue(self) -> Catalogue:
-        return Catalogue.with_additions(self.topics)
+        return Catalogue.with_additions(self.topics) if self.topics else DEFAULT_CATALOGUE
 
     @property
     def model_profile(self) -> Profile:

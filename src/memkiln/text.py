@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,13 +13,16 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _LETTERS = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
 # In scripts without spaces each character stands for a word.
 _WORD = re.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:['’][^\W_{_UNSPACED}]+|[+#]+)?")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+|[+#]+)?")
+_LONGEST_WORD = 24
 _CLAUSE_BREAK = re.compile(
     r"[.!?;:,]+(?=\s|$)|[\n。！？；，、—]|\s-\s|\b(?:and|but|because|though|although|while|pero|aber|mais|mas|und)\b",
     re.I,
 )
 _NEGATION = re.compile(
     r"\b(?:not|never|cannot|nor|neither|no longer|no more|stopped|quit|gave up|given up|dont|doesnt|didnt|isnt"
-    r"|nicht|kein\w*|nie|nunca|não|nao|pas|jamais|non(?!-)|niet|geen|не|нет)\b|n['’]t\b|[不没沒]|ない|ません",
+    r"|nicht|kein\w*|nie|nunca|não|nao|pas|jamais|non(?!-)|niet|geen|не|нет)\b|n['’]t\b"
+    r"|不(?![错錯]|[过過](?!敏))|[没沒않없]|\b[안못] |ない|なかった|ではなく|ません",
     re.I,
 )
 # In Portuguese "no" means "in the".
@@ -48,6 +52,8 @@ class Word(NamedTuple):
 
 def plain(text: str) -> str:
     """Lower case, without Latin accents, punctuation or extra space."""
+    if text.isascii():
+        return " ".join(_ASCII_WORD.findall(text.lower()))
     return " ".join(_unaccented(word) for word in _WORD.findall(text))
 
 
@@ -56,9 +62,23 @@ def content_words(text: str) -> list[Word]:
     return [Word(*match.span(), found) for match in _WORD.finditer(text) if (found := stem(match[0]))]
 
 
+def by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], frozenset[str]]:
+    """For a reading that never looks across a space: each distinct word is read once, and remembered."""
+    read_word = lru_cache(maxsize=65536)(lambda word: tuple(read(word)))
+
+    def read_text(text: str) -> frozenset[str]:
+        spaced = text.split()
+        if len(text) > _LONGEST_WORD * len(spaced):
+            return frozenset(read(text))
+        return frozenset().union(*map(read_word, spaced))
+
+    return read_text
+
+
 @lru_cache(maxsize=8192)
-def stems(text: str) -> frozenset[str]:
-    return frozenset(filter(None, map(stem, _WORD.findall(text))))
+@by_word
+def stems(text: str) -> Iterable[str]:
+    return filter(None, map(stem, _WORD.findall(text)))
 
 
 @lru_cache(maxsize=65536)
@@ -74,8 +94,9 @@ def whole_stem(word: str) -> str:
     return "" if lowered in _FILLER else str(_stemmer.stem_word(_unaccented(lowered)))
 
 
-def whole_stems(text: str) -> frozenset[str]:
-    return frozenset(filter(None, map(whole_stem, _WORD.findall(text))))
+@by_word
+def whole_stems(text: str) -> Iterable[str]:
+    return filter(None, map(whole_stem, _WORD.findall(text)))
 
 
 def clauses(text: str) -> list[tuple[int, int]]:

@@ -1,16 +1,19 @@
 """One owner's history, prepared for comparing and folding."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
+from itertools import chain
+from typing import Self
 
 from memkiln.consolidation import forgetting
 from memkiln.consolidation.claims import Claim, claims_in_order
-from memkiln.consolidation.neighbours import neighbour_pairs
+from memkiln.consolidation.neighbours import Neighbours
 from memkiln.consolidation.policy import Policy
 from memkiln.consolidation.standing import in_force
 from memkiln.consolidation.subjects import Subjects
-from memkiln.schemas.history import Decision, History, Relation
+from memkiln.schemas.history import Checkpoint, Decision, History, Relation
 from memkiln.schemas.observation import Observation
 from memkiln.text import stems
 
@@ -29,27 +32,41 @@ class Case:
         self.in_force = in_force(history)
         self.subjects = Subjects(history.user_id, self.in_force.observations)
         self.ordered = claims_in_order(self.in_force.observations, self.subjects, policy.catalogue)
-        claims = dict.fromkeys(claim for _, claim in self.ordered)
-        self.claims = [claim for claim in claims if claim.mode != "forget"]
-        self.requests = [claim for claim in claims if claim.mode == "forget"]
+        self._by_key = {claim.key: claim for _, claim in self.ordered}
+        self.claims = [claim for claim in self._by_key.values() if claim.mode != "forget"]
+        self.requests = [claim for claim in self._by_key.values() if claim.mode == "forget"]
+        self.neighbours = Neighbours(self.claims, policy.key)
 
-    def unjudged_pairs(self) -> list[Pair]:
-        judged = {(link.first, link.second) for link in self.history.links}
-        return [pair for pair in self._pairs() if pair_key(pair) not in judged]
+    def with_answers(self, history: History) -> Self:
+        """For a history with the same observations and decisions, and more of a model's answers."""
+        case = copy(self)
+        case.history = history
+        vars(case).pop("related", None)
+        return case
+
+    def unjudged_pairs(self, compared: Checkpoint | None = None) -> list[Pair]:
+        related = {link.first + link.second for link in self.history.links}
+        covered = ((r, claim) for r in self.requests for claim in self.claims if forgetting.may_cover(r, claim))
+        keyed = (("".join(pair_key(pair)), pair) for pair in chain(self.neighbours.pairs(compared or {}), covered))
+        return [pair for key, pair in keyed if key not in self.history.unrelated and key not in related]
+
+    def verdict(self, a: Claim, b: Claim) -> Relation | None:
+        """One on a pair that is no longer chosen does not count."""
+        if a in self.related and b in self.related[a]:
+            return self.related[a][b]
+        return "unrelated" if "".join(pair_key((a, b))) in self.history.unrelated and self._is_chosen(a, b) else None
 
     @cached_property
-    def verdicts(self) -> dict[Claim, dict[Claim, Relation]]:
-        """For each claim, the verdicts on it. One on a pair that is no longer chosen does not count."""
-        links = {(link.first, link.second): link for link in self.history.links}
-        verdicts: dict[Claim, dict[Claim, Relation]] = defaultdict(dict)
-        for pair in self._pairs(only={key for keys in links for key in keys}) if links else ():
-            if link := links.get(pair_key(pair)):
+    def related(self) -> dict[Claim, dict[Claim, Relation]]:
+        """For each claim, the verdicts that tie it to others."""
+        related: dict[Claim, dict[Claim, Relation]] = defaultdict(dict)
+        for link in self.history.links:
+            a, b = self._by_key.get(link.first), self._by_key.get(link.second)
+            if a and b and self._is_chosen(a, b):
                 # Rolling a run back undoes its verdicts on what was known before it.
-                undone = link.run_id in self.in_force.undone_runs and all(
-                    self._first_run(claim) < link.run_id for claim in pair
-                )
-                verdicts[pair[0]][pair[1]] = verdicts[pair[1]][pair[0]] = "unrelated" if undone else link.relation
-        return dict(verdicts)
+                undone = link.run_id in self.in_force.undone_runs and max(map(self._first_run, (a, b))) < link.run_id
+                related[a][b] = related[b][a] = "unrelated" if undone else link.relation
+        return dict(related)
 
     @cached_property
     def aimed_at(self) -> dict[Claim, set[Claim]]:
@@ -67,7 +84,7 @@ class Case:
     def marks(self) -> Iterator[Decision]:
         """What the requests to forget cover, now."""
         for claim in self.requests:
-            judged = self.verdicts.get(claim, {})
+            judged = self.related.get(claim, {})
             if claim.first.targets:
                 covered = named = sorted(self.aimed_at[claim], key=lambda other: other.key)
             else:
@@ -79,10 +96,11 @@ class Case:
                 for thing in named:
                     yield from forgetting.mentions_of(thing.first, request, run_id, self.history.sessions)
 
-    def _pairs(self, only: Container[str] | None = None) -> Iterator[Pair]:
-        yield from neighbour_pairs(self.claims, only)
-        for request in self.requests:
-            yield from ((request, claim) for claim in self.claims if forgetting.may_cover(request, claim))
+    def _is_chosen(self, a: Claim, b: Claim) -> bool:
+        if "forget" not in (a.mode, b.mode):
+            return self.neighbours.are_paired(a, b)
+        request, claim = (a, b) if a.mode == "forget" else (b, a)
+        return claim.mode != "forget" and forgetting.may_cover(request, claim)
 
     def _first_run(self, claim: Claim) -> int:
         return min(self.in_force.runs[observation.id] for observation in claim.observations)

@@ -1,12 +1,12 @@
 """Observations in their one total order, and the distinct claims that they make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from hashlib import blake2b
 from typing import Literal
 
 from memkiln.consolidation.subjects import Subjects
-from memkiln.schemas.basics import digest, period_end
+from memkiln.schemas.basics import period_end
 from memkiln.schemas.observation import Observation
 from memkiln.schemas.topics import Catalogue
 from memkiln.text import denies, plain, stems, whole_stems
@@ -17,30 +17,34 @@ Mode = Literal["state", "past", "plan", "task", "done", "forget"]
 _ZONE_SLACK = timedelta(hours=12)
 
 
-@dataclass(eq=False, slots=True)
 class Claim:
     """What one or more observations say in the same words, with the same labels."""
 
-    key: str
-    subject: str
-    text: str
-    words: frozenset[str]
-    mode: Mode
-    value: frozenset[str]
-    # It says that the value does not hold.
-    denied: bool
-    # Its attribute holds one value at a time.
-    single: bool
-    observations: list[Observation] = field(default_factory=list)
+    __slots__ = (
+        "denied",
+        "first",
+        "key",
+        "mode",
+        "observations",
+        "single",
+        "slot",
+        "subject",
+        "text",
+        "value",
+        "words",
+    )
 
-    @property
-    def first(self) -> Observation:
-        return self.observations[0]
-
-    @property
-    def slot(self) -> tuple[str, str, str | None, str | None]:
-        first = self.observations[0]
-        return self.subject, first.topic, first.attribute, first.namespace
+    def __init__(self, key: str, first: Observation, subject: str, text: str, catalogue: Catalogue) -> None:
+        self.key, self.first, self.subject, self.text = key, first, subject, text
+        self.observations: list[Observation] = []
+        self.slot = subject, first.topic, first.attribute, first.namespace
+        self.words = stems(first.content)
+        self.value = _value(first.value) if first.value else frozenset[str]()
+        # It says that the value does not hold.
+        self.denied = bool(first.value) and denies(first.content, first.value or "")
+        # Its attribute holds one value at a time.
+        self.single = catalogue.holds_one(first.topic, first.attribute)
+        self.mode = _mode(first, self.single)
 
 
 def position(observation: Observation) -> datetime:
@@ -60,19 +64,16 @@ def said_order(observation: Observation) -> tuple[datetime, str, int, int, str]:
 def claims_in_order(
     observations: Sequence[Observation], subjects: Subjects, catalogue: Catalogue
 ) -> list[tuple[Observation, Claim]]:
-    claims: dict[tuple[object, ...], Claim] = {}
+    claims: dict[str, Claim] = {}
     ordered = []
     for o in sorted(observations, key=lambda o: (position(o), said_order(o))):
         subject, text = subjects.of(o), plain(o.content)
-        labels = o.kind, o.topic, o.attribute, o.value, o.tense, o.namespace, o.occurred_at, o.occurred_precision
-        identity = (subject, text, *labels, o.forget, o.targets, o.origin == "assistant")
-        if (claim := claims.get(identity)) is None:
-            single = catalogue.holds_one(o.topic, o.attribute)
-            denied = denies(o.content, o.value or "")
-            claim = Claim(
-                digest(*identity), subject, text, stems(o.content), _mode(o, single), _value(o), denied, single
-            )
-            claims[identity] = claim
+        when = o.occurred_at and (o.occurred_at.timestamp(), o.occurred_precision)
+        labels = o.kind, o.topic, o.attribute, o.value, o.tense, o.namespace, when, o.forget, o.targets
+        identity = ascii((subject, text, labels, o.origin == "assistant"))
+        key = blake2b(identity.encode(), digest_size=8).hexdigest()
+        if (claim := claims.get(key)) is None:
+            claim = claims[key] = Claim(key, o, subject, text, catalogue)
         claim.observations.append(o)
         ordered.append((o, claim))
     return ordered
@@ -88,8 +89,6 @@ def _mode(observation: Observation, single: bool) -> Mode:
     return "past" if observation.tense == "past" or (observation.kind == "episodic" and not single) else "state"
 
 
-def _value(observation: Observation) -> frozenset[str]:
-    if not observation.value:
-        return frozenset()
+def _value(value: str) -> frozenset[str]:
     # "Berlin, Germany" is Berlin.
-    return whole_stems(observation.value.partition(", ")[0]) or frozenset([observation.value.casefold()])
+    return whole_stems(value.partition(", ")[0]) or frozenset([value.casefold()])

@@ -8,12 +8,11 @@ from typing import Literal, Self
 
 from memkiln.consolidation.case import Case, Pair, pair_key
 from memkiln.consolidation.claims import Claim
-from memkiln.consolidation.policy import Policy
 from memkiln.llm.jobs import InvalidReply, Prompt
 from memkiln.llm.schema import parse_reply, reply_schema
 from memkiln.prompts import Template
 from memkiln.schemas.basics import USER, Record
-from memkiln.schemas.history import History, Link, Relation
+from memkiln.schemas.history import Checkpoint, Link, Relation
 
 PAIRS_PER_CALL = 48
 
@@ -70,12 +69,12 @@ class CompareJob:
         return [replace(self, questions=part) for part in (self.questions[:half], self.questions[half:]) if half]
 
 
-def compare_jobs(history: History, policy: Policy, template: Template) -> Iterator[CompareJob]:
+def compare_jobs(case: Case, compared: Checkpoint, template: Template) -> Iterator[CompareJob]:
     # Pairs about one subject and topic share statements, which a call then lists once.
-    pairs = sorted(Case(history, policy).unjudged_pairs(), key=lambda pair: pair[0].slot[:2])
+    pairs = sorted(case.unjudged_pairs(compared), key=lambda pair: pair[0].slot[:2])
     for start in range(0, len(pairs), PAIRS_PER_CALL):
         questions = [_question(pair) for pair in pairs[start : start + PAIRS_PER_CALL]]
-        yield CompareJob(history.user_id, template, questions)
+        yield CompareJob(case.history.user_id, template, questions)
 
 
 def _question(pair: Pair) -> _Question:

@@ -15,6 +15,7 @@ from memkiln.text import clauses, content_words, stems, whole_stems
 
 # With no value to go by, the share of a request's words that a statement must have.
 _MIN_OVERLAP = 0.75
+_ASKING = stems("forget delete remove all everything anything details information")
 
 
 @dataclass
@@ -34,10 +35,16 @@ def covers(request: Claim, claim: Claim) -> bool:
             return False
         if (about_subject and same_topic) or claim.subject == ASSISTANT or request.value == whole_stems(claim.subject):
             return True
-    elif request.single and request.slot[:3] == claim.slot[:3]:
+    elif request.slot[:3] == claim.slot[:3] and (request.single or _names_only_its_attribute(request)):
         return True
     wanted = request.words - stems(request.first.speaker or "")
     return about_subject and bool(wanted) and len(wanted & claim.words) >= _MIN_OVERLAP * len(wanted)
+
+
+def _names_only_its_attribute(request: Claim) -> bool:
+    """True of "forget my allergies", and not of "forget my nut allergy"."""
+    attribute = request.first.attribute
+    return bool(attribute) and request.words - _ASKING <= stems(f"{attribute} {request.first.topic}".replace("_", " "))
 
 
 def may_cover(request: Claim, claim: Claim) -> bool:

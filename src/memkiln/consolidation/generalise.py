@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from memkiln.consolidation.case import Case
+from memkiln.consolidation.drafts import Draft
 from memkiln.llm.jobs import Prompt
 from memkiln.llm.schema import parse_reply, reply_schema
 from memkiln.privacy.poisoning import quarantine_reason
@@ -14,7 +15,6 @@ from memkiln.prompts import Template
 from memkiln.schemas.basics import ASSISTANT, USER, Record, digest
 from memkiln.schemas.observation import Observation
 from memkiln.schemas.playbook import Contribution, Playbook
-from memkiln.schemas.revision import Version
 from memkiln.text import estimate_tokens, plain, stems
 
 _PERSONAL_TOPICS = ("home", "work", "family", "pet", "health", "other")
@@ -53,9 +53,9 @@ class GeneraliseJob:
         return []
 
 
-def contributions(case: Case, versions: Iterable[Version], known: Iterable[Contribution]) -> list[Contribution]:
+def contributions(case: Case, drafts: Iterable[Draft], known: Iterable[Contribution]) -> list[Contribution]:
     """The owner's current playbooks. A rewrite is kept, and is checked anew against all that is known of them."""
-    found = {each.key: each for each in _playbooks(versions)}
+    found = {each.key: each for each in _playbooks(drafts)}
     rewritten = [each for each in known if each.key in found and each.asked]
     personal = _personal_words(case) if rewritten else set()
     for each in rewritten:
@@ -66,8 +66,8 @@ def contributions(case: Case, versions: Iterable[Version], known: Iterable[Contr
     return list(found.values())
 
 
-def _playbooks(versions: Iterable[Version]) -> Iterator[Contribution]:
-    for memory in (version.memory for version in versions if version.memory.kind == "procedural"):
+def _playbooks(drafts: Iterable[Draft]) -> Iterator[Contribution]:
+    for memory in (draft.version().memory for draft in drafts if draft.kind == "procedural"):
         steps = memory.data.get("steps")
         if memory.valid_to is None and isinstance(steps, list) and steps:
             playbook = Playbook(trigger=str(memory.data.get("trigger") or ""), steps=tuple(map(str, steps)))

@@ -1,5 +1,6 @@
 """The guard against a run that would retire an unusual share of what is known."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from memkiln.consolidation.case import Case
@@ -12,25 +13,31 @@ def fold_guarded(
 ) -> tuple[Folded, list[Decision]]:
     """`established` has the observations of each memory that was current before the run."""
     folded = fold(case)
-    exempt = case.in_force.targets("accept") | {key for ids in established for key in ids}
+    memory_of = {key: number for number, ids in enumerate(established) for key in ids}
+    accepted = case.in_force.targets("accept")
 
-    def culprits() -> list[set[str]]:
-        """For each established memory that is retired, what retired it."""
-        found = ([folded.retired_by[key] for key in ids if key in folded.retired_by] for ids in established)
-        holdable = (
-            {o.id for o in retiring if o.origin != "operator" and o.id not in exempt and o.id not in folded.left_out}
-            for retiring in found
-        )
-        return list(filter(None, holdable))
+    def retirements() -> dict[int, dict[str, str]]:
+        """For each established memory that is retired, its observations and what retired each."""
+        found: dict[int, dict[str, str]] = defaultdict(dict)
+        for key, by in folded.retired_by.items():
+            exempt = by.origin == "operator" or by.id in memory_of or by.id in accepted or by.id in folded.left_out
+            if key in memory_of and not exempt:
+                found[memory_of[key]][key] = by.id
+        return found
 
     holds: list[Decision] = []
-    retired = culprits()
+    retired = retirements()
     if len(retired) < minimum or len(retired) <= share * len(established):
         return folded, holds
     # Holding one change can expose the next one behind it.
     while retired:
-        for target in sorted(set().union(*retired)):
-            holds.append(Decision(user_id=case.history.user_id, run_id=run_id, action="hold", target=target))
+        victims: dict[str, list[str]] = defaultdict(list)
+        for key, culprit in sorted(pair for memory in retired.values() for pair in memory.items()):
+            victims[culprit].append(key)
+        holds += (
+            Decision(user_id=case.history.user_id, run_id=run_id, action="hold", target=target, retires=tuple(keys))
+            for target, keys in victims.items()
+        )
         folded = fold(case, holds)
-        retired = culprits()
+        retired = retirements()
     return folded, holds

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from memkiln.consolidation.fold import wording_key
+from memkiln.consolidation.drafts import wording_key
 from memkiln.llm.jobs import InvalidReply, Prompt
 from memkiln.llm.schema import parse_reply, reply_schema
 from memkiln.prompts import Template

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
+from importlib.metadata import version
 from typing import Self, get_args
 
 from memkiln.errors import UsageError
@@ -31,9 +33,10 @@ class Policy:
             )
         return cls(catalogue, _DEFAULT_LIFETIME_DAYS | settings.lifetime_days, frozenset(settings.excluded_topics))
 
-    @property
+    @cached_property
     def key(self) -> str:
-        return digest(self.catalogue.model_dump(), self.lifetime_days, sorted(self.excluded_topics))
+        """A new release may fold differently, so it counts as another policy."""
+        return digest(version("memkiln"), self.catalogue.model_dump(), self.lifetime_days, sorted(self.excluded_topics))
 
     def lifetime(self, kind: Kind, topic: str) -> timedelta | None:
         for name in (f"{kind}.{topic}", topic, kind):

@@ -1,6 +1,7 @@
 """How a claim bears on an earlier one. Code settles what it can, and bounds what a model's verdict may do."""
 
 import re
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from memkiln.consolidation.claims import Claim
@@ -32,8 +33,12 @@ def by_rule(new: Claim, old: Claim) -> Bearing | None:
         return APART
     if new.text == old.text and new.mode == old.mode:
         return APART if _on_different_dates(new, old) else Bearing("same", "the same words")
-    if new.slot != old.slot or not new.value or not old.value:
+    if not new.value or not old.value or new.first.topic != old.first.topic:
         return None
+    if new.slot != old.slot:
+        # "No longer drinks coffee" may be filed under `avoids`, and "drinks coffee" under `likes`.
+        flat = new.value == old.value and _disagree(new, old) and _is_flat_denial(new, old)
+        return Bearing("retires", "one denies the other") if flat else None
     attribute = f"{new.first.topic}.{new.first.attribute}"
     if new.value != old.value:
         if not new.single:
@@ -43,10 +48,11 @@ def by_rule(new: Claim, old: Claim) -> Bearing | None:
     return _same_value_by_rule(new, old, attribute)
 
 
-def bearing(new: Claim, old: Claim, verdict: Relation | None) -> Bearing | None:
-    """`verdict` is None where no model judged the pair."""
+def bearing(new: Claim, old: Claim, verdict_on: Callable[[Claim, Claim], Relation | None]) -> Bearing | None:
+    """A verdict is None where no model judged the pair."""
     if ruled := by_rule(new, old):
         return ruled
+    verdict = verdict_on(new, old)
     if old.mode == "task" and new.mode in ("done", "past"):
         finished = verdict != "unrelated" if verdict else _reports_done(new, old)
         return Bearing("retires", "the task is done") if finished else None
@@ -77,16 +83,25 @@ def may_join(new: Claim, old: Claim) -> bool:
 
 
 def _same_value_by_rule(new: Claim, old: Claim, attribute: str) -> Bearing | None:
-    if new.mode == old.mode == "state" and new.denied != old.denied:
-        denial, other = (new, old) if new.denied else (old, new)
-        # "Doesn't like working at Acme" does not deny working there.
-        if _CEASED.search(denial.first.content) or denial.words - _NEGATING <= other.words:
-            return Bearing("retires", f"one denies the other's {attribute}")
+    if _disagree(new, old) and (
+        _CEASED.search((new if new.denied else old).first.content) or _is_flat_denial(new, old)
+    ):
+        return Bearing("retires", f"one denies the other's {attribute}")
     if old.mode == "state" and new.mode == "past" and new.single and _LEFT.search(new.first.content):
         return None if old.denied else Bearing("retires", f"the subject left that {attribute}")
     if old.mode == "plan" and new.mode == "state" and new.single:
         return Bearing("retires", "the plan has come about")
     return None
+
+
+def _disagree(new: Claim, old: Claim) -> bool:
+    return new.mode == old.mode == "state" and new.denied != old.denied
+
+
+def _is_flat_denial(new: Claim, old: Claim) -> bool:
+    """It adds only the negation: "doesn't like working at Acme" does not deny working there."""
+    denial, other = (new, old) if new.denied else (old, new)
+    return denial.words - _NEGATING <= other.words
 
 
 def _joined_by_code(new: Claim, old: Claim) -> Bearing | None:

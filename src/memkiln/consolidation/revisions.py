@@ -1,7 +1,7 @@
 """Create, merge, update and forget are the differences between two folds."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from memkiln.consolidation.fold import FORGOTTEN, PRUNED, Folded
 from memkiln.schemas.revision import Action, Revision, Version
@@ -11,14 +11,12 @@ Keyed = list[tuple[str, Version]]
 _DEPARTURES: dict[str, Action] = {FORGOTTEN: "forgotten", PRUNED: "pruned"}
 
 
-def revisions_between(
-    old: Mapping[str, Version], new: Mapping[str, Version], changed: Container[str], folded: Folded
-) -> list[Revision]:
-    """Versions are given by key: in `new` all of them, in `old` those of the `changed` memories."""
+def revisions_between(old: Mapping[str, Version], new: Mapping[str, Version], folded: Folded) -> list[Revision]:
+    """`old` and `new` have every version of each memory that changed, by key."""
     before, after = _by_memory(old), _by_memory(new)
     memory_of = {key: version.memory.id for version in new.values() for key in version.observation_ids}
     revisions = []
-    for memory_id in (key for key in after | before if key in changed):
+    for memory_id in after | before:
         was, now = before.get(memory_id, []), after.get(memory_id, [])
         seen = {event[:2] for _, version in was for event in version.events}
         changes = [*_departures(was, now, memory_of, folded), *_events(now, seen, after)]
@@ -48,7 +46,7 @@ def _events(versions: Keyed, seen: set[tuple[Action, str]], after: dict[str, Key
             if event.action in ("replaced", "completed") and (event is not version.events[0]):
                 texts = key, None
             elif event.replaces and event.replaces != memory_id:
-                texts = after[event.replaces][-1][0], key
+                texts = after[event.replaces][-1][0] if event.replaces in after else None, key
             else:
                 texts = None if event.action == "repeated" else previous, key
             yield Revision(memory_id, event.action, event.reason, event.observation_id, *texts)

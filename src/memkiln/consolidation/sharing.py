@@ -70,6 +70,7 @@ def _id(entry: _Entry) -> str:
 def _memory(entry: _Entry, group: list[_Entry]) -> Memory:
     contribution, playbook = entry
     steps = " ".join(f"{number}. {step.rstrip('.')}." for number, step in enumerate(playbook.steps, 1))
+    trigger = playbook.trigger.rstrip(".:")
     since = min(each.since for each, _ in group)
     return Memory(
         id=_id(entry),
@@ -79,7 +80,7 @@ def _memory(entry: _Entry, group: list[_Entry]) -> Memory:
         kind="procedural",
         topic="instruction",
         subject=ASSISTANT,
-        content=f"{playbook.trigger.rstrip('.:')}: {steps}" if playbook.trigger else steps,
+        content=f"{trigger[:1].upper()}{trigger[1:]}: {steps}" if trigger else steps,
         data={"trigger": playbook.trigger or None, "steps": list(playbook.steps)},
         confidence=0.5,
         # To the month: an exact time would point at one user's session.

@@ -13,6 +13,8 @@ class InForce:
     observations: list[Observation]
     # The first run that brought each of them.
     runs: dict[str, int]
+    # The run that brought each in its present form.
+    latest_runs: dict[str, int]
     decisions: list[Decision]
     undone_runs: frozenset[int]
     # Observations that are void, each with the reason.
@@ -35,18 +37,20 @@ def in_force(history: History) -> InForce:
 
     kept: dict[str, Observation] = {}
     runs: dict[str, int] = {}
+    latest: dict[str, int] = {}
     void: dict[str, tuple[Observation, str]] = {}
     for recorded in history.observations:
         observation, run_id, _ = recorded
         if run_id in (lifted if observation.forget else undone):
             void[observation.id] = observation, f"run {run_id} was rolled back"
-        elif not observation.forget and _is_superseded(recorded, superseding.get(observation.session_id, ())):
+        elif observation.session_id in superseding and _is_superseded(recorded, superseding[observation.session_id]):
             void[observation.id] = observation, "its turn was edited or extracted anew"
         else:
-            kept[observation.id] = observation
+            if run_id >= latest.get(observation.id, run_id):
+                kept[observation.id], latest[observation.id] = observation, run_id
             runs[observation.id] = min(run_id, runs.get(observation.id, run_id))
     void = {key: entry for key, entry in void.items() if key not in kept}
-    return InForce(list(kept.values()), runs, decisions, frozenset(undone), void)
+    return InForce(list(kept.values()), runs, latest, decisions, frozenset(undone), void)
 
 
 def undone_runs(decisions: list[Decision]) -> tuple[set[int], set[int]]:
@@ -64,6 +68,6 @@ def undone_runs(decisions: list[Decision]) -> tuple[set[int], set[int]]:
 
 def _is_superseded(recorded: Recorded, decisions: Iterable[Decision]) -> bool:
     turn = recorded.observation.turn or 0
-    return any(
+    return not recorded.observation.forget and any(
         recorded.generation < d.generation and d.start <= turn and (d.end is None or turn < d.end) for d in decisions
     )

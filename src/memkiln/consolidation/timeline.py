@@ -82,6 +82,7 @@ class Timeline:
                 self._corrections[act].add(claim)
                 self._corrections[claim].add(act)
         self._vacated: dict[object, datetime] = {}
+        self._with_tasks = {claim.subject for claim in case.claims if claim.mode == "task"}
         self._count = 0
 
     def take(self, observation: Observation, claim: Claim, *, shown: bool) -> None:
@@ -110,9 +111,9 @@ class Timeline:
         thread.change((*thread.statements, statement), since, event)
 
     def _bearings(self, observation: Observation, claim: Claim) -> dict[Statement, Bearing]:
-        verdicts, corrected = self._case.verdicts.get(claim, {}), self._corrections.get(claim, set())
-        keys = [*_index_keys(claim), *verdicts, *corrected]
-        if claim.mode in ("done", "past"):
+        corrected = self._corrections.get(claim, frozenset())
+        keys = [*_index_keys(claim), *self._case.related.get(claim, ()), *corrected]
+        if claim.mode in ("done", "past") and claim.subject in self._with_tasks:
             keys += (("task", claim.subject, word) for word in claim.words)
         near = {s for key in keys if key in self._live for s in islice(reversed(self._live[key]), _LOOK_BACK)}
         bearings = {}
@@ -121,7 +122,7 @@ class Timeline:
                 continue
             if not corrected.isdisjoint(statement.claims):
                 bearings[statement] = Bearing("retires", "an operator's correction")
-            elif found := [b for old in statement.claims if (b := bearing(claim, old, verdicts.get(old)))]:
+            elif found := [b for old in statement.claims if (b := bearing(claim, old, self._case.verdict))]:
                 bearings[statement] = min(found, key=lambda b: _PRECEDENCE[b.effect])
         return bearings
 
@@ -204,7 +205,7 @@ def _index_keys(claim: Claim) -> Iterator[object]:
     if claim.single and claim.mode == "state" and not claim.denied:
         yield claim.slot
     if claim.value:
-        yield claim.slot, claim.value
+        yield subject, topic, claim.slot[3], claim.value
     if claim.mode == "task":
         yield from (("task", subject, word) for word in claim.words)
     if claim.mode == "state" and claim.first.entities:

@@ -1,20 +1,16 @@
-"""Opens the ledger for one short transaction at a time.
-
-A process that has a DuckDB file open for writing excludes every other, readers too. So nobody keeps it open, and
-all take turns on a lock file.
-"""
+"""Opens the ledger, for one short transaction at a time."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
-from filelock import FileLock
 
 from memkiln.errors import MemkilnError
 from memkiln.home import Home
+from memkiln.ledger.lease import Lease, Turns
 from memkiln.ledger.migrations import FORMAT_VERSION, MIGRATIONS
 
 # For `column IN {LIST}`, with a parameter from `listed`. Binding a Python list is far slower.
@@ -69,13 +65,23 @@ class Db:
 class Ledger:
     def __init__(self, home: Home) -> None:
         self.home = home
+        self._turns = Turns(home.locks)
+        self._lease: Lease[duckdb.DuckDBPyConnection] | None = None
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """For many transactions in a row. Others still get their turn between any two."""
+        self._lease = lease = Lease(self._opened, self._turns.is_anyone_waiting)
+        try:
+            yield
+        finally:
+            self._lease = None
+            lease.end()
 
     @contextmanager
     def write(self) -> Iterator[Db]:
         """Commits all, or nothing."""
-        self.home.create()
-        with self.locked(), connect(self.home.ledger, WRITING) as connection:
-            _migrate(connection, self.home.ledger)
+        with self._lease.use() if self._lease else self._opened() as connection:
             connection.begin()
             yield Db(connection)
             connection.commit()
@@ -88,10 +94,11 @@ class Ledger:
                 _migrate(connection, self.home.ledger)
                 yield Db(connection)
             return
-        with self.locked(), connect(self.home.ledger, "READ_ONLY") as connection:
-            if _version(connection, self.home.ledger) == FORMAT_VERSION:
-                yield Db(connection)
-                return
+        if self._lease is None:
+            with self.locked(), connect(self.home.ledger, "READ_ONLY") as connection:
+                if _version(connection, self.home.ledger) == FORMAT_VERSION:
+                    yield Db(connection)
+                    return
         with self.write() as db:
             yield db
 
@@ -104,8 +111,15 @@ class Ledger:
         tally = self.home.locks / "erasures"
         return tally.stat().st_size if tally.exists() else 0
 
-    def locked(self) -> FileLock:
-        return FileLock(self.home.locks / "ledger.lock", mode=0o600, poll_interval=0.01)
+    def locked(self) -> AbstractContextManager[None]:
+        return self._turns.take()
+
+    @contextmanager
+    def _opened(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        self.home.create()
+        with self.locked(), connect(self.home.ledger, WRITING) as connection:
+            _migrate(connection, self.home.ledger)
+            yield connection
 
 
 @contextmanager

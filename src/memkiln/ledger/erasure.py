@@ -27,6 +27,7 @@ def delete_rows(db: Db, user_id: str, session_id: str | None) -> None:
 def delete_derived(db: Db, user_id: str, claim_keys: Collection[str], statements: Collection[str]) -> None:
     """The verdicts on these claims, and the merged wordings of these statements."""
     keys = listed(claim_keys)
+    db.rows("DELETE FROM compared WHERE user_id = ?", user_id)
     db.rows(f"DELETE FROM links WHERE user_id = ? AND (first IN {LIST} OR second IN {LIST})", user_id, keys, keys)
     db.rows(
         """DELETE FROM wordings WHERE user_id = ? AND list_has_any(statements, from_json(?, '["VARCHAR"]'))""",

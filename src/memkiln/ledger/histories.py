@@ -1,11 +1,12 @@
 """The inputs of the fold: observations, links, decisions and merged wordings. And what grounding refused."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memkiln.ledger import sessions
 from memkiln.ledger.database import LIST, Db, listed
-from memkiln.schemas.history import Decision, History, Link, Recorded
+from memkiln.schemas.history import Checkpoint, Decision, History, Link, Recorded
 from memkiln.schemas.observation import Observation, Rejection
 
 
@@ -16,25 +17,57 @@ class Provenance(NamedTuple):
     prompt_version: str | None
 
 
-def load(db: Db, user_ids: Collection[str], *, with_sessions: bool = True) -> list[History]:
-    """Only an owner who has asked to forget something gets their sessions."""
-    histories = {user_id: History(user_id) for user_id in user_ids}
+def load(
+    db: Db, user_ids: Collection[str], *, known: Mapping[str, History] | None = None, with_sessions: bool = True
+) -> list[History]:
+    """Observations and decisions are taken from `known` histories. Only one who asked to forget gets their sessions."""
+    histories, known = {user_id: History(user_id) for user_id in user_ids}, known or {}
+    for user_id in known.keys() & histories.keys():
+        histories[user_id] = History(user_id, known[user_id].observations, decisions=known[user_id].decisions)
+    unknown = histories.keys() - known.keys()
 
-    def rows(columns: str, table: str, rest: str = "") -> list[tuple[Any, ...]]:
-        return db.rows(f"SELECT user_id, {columns} FROM {table} WHERE user_id IN {LIST} {rest}", listed(user_ids))
+    def rows(columns: str, table: str, owners: Collection[str], rest: str = "") -> list[tuple[Any, ...]]:
+        sql = f"SELECT user_id, {columns} FROM {table} WHERE user_id IN {LIST} {rest}"
+        return db.rows(sql, listed(owners)) if owners else []
 
-    for user_id, body, run_id, generation in rows("body, run_id, generation", "observations"):
+    for user_id, body, run_id, generation in rows("body, run_id, generation", "observations", unknown):
         histories[user_id].observations.append(Recorded(Observation.model_validate_json(body), run_id, generation))
-    for user_id, *link in rows("first, second, relation, run_id", "links"):
-        histories[user_id].links.append(Link(*link))
-    for user_id, body in rows("body", "decisions", "ORDER BY serial"):
+    for user_id, body in rows("body", "decisions", unknown, "ORDER BY serial"):
         histories[user_id].decisions.append(Decision.model_validate_json(body))
-    for user_id, key, content in rows("key, content", "wordings", "AND asked"):
+    for user_id, *link in rows("first, second, relation, run_id", "links", histories, "AND relation <> 'unrelated'"):
+        histories[user_id].links.append(Link(*link))
+    joined = "string_agg(first || second, ' ')"
+    for user_id, pairs in rows(joined, "links", histories, "AND relation = 'unrelated' GROUP BY 1"):
+        histories[user_id].unrelated = set(pairs.split())
+    for user_id, key, content in rows("key, content", "wordings", histories, "AND asked"):
         histories[user_id].wordings[key] = content
-    forgetful = [h.user_id for h in histories.values() if any(r.observation.forget for r in h.observations)]
-    for session in sessions.transcripts_of(db, forgetful if with_sessions else []):
-        histories[session.user_id].sessions.append(session)
+    if with_sessions:
+        forgetful = [h.user_id for h in histories.values() if any(r.observation.forget for r in h.observations)]
+        for session in sessions.transcripts_of(db, forgetful):
+            histories[session.user_id].sessions.append(session)
     return list(histories.values())
+
+
+def stamps(db: Db, user_ids: Collection[str]) -> dict[str, int]:
+    """For each owner, a number that changes with their observations and decisions."""
+    return dict(
+        db.rows(
+            f"""SELECT user_id, sum(part) FROM (
+                SELECT user_id, hash(id, run_id) AS part FROM observations
+                UNION ALL SELECT user_id, hash(serial) FROM decisions) WHERE user_id IN {LIST} GROUP BY 1""",
+            listed(user_ids),
+        )
+    )
+
+
+def checkpoints(db: Db, user_ids: Collection[str]) -> dict[str, Checkpoint]:
+    rows = db.rows(f"SELECT user_id, body FROM compared WHERE user_id IN {LIST}", listed(user_ids))
+    return {user_id: json.loads(body) for user_id, body in rows}
+
+
+def save_checkpoints(db: Db, compared: Mapping[str, Checkpoint]) -> None:
+    db.delete("compared", [{"user_id": user_id} for user_id in compared])
+    db.insert("compared", [{"user_id": user_id, "body": json.dumps(each)} for user_id, each in compared.items()])
 
 
 def add_observations(db: Db, recorded: Iterable[Recorded], model: str | None, prompt_version: str | None) -> None:
@@ -115,7 +148,11 @@ def add_decisions(db: Db, decisions: Iterable[Decision]) -> None:
 
 
 def rollbacks(db: Db) -> list[Decision]:
-    bodies = db.column("SELECT body FROM decisions WHERE action = 'rollback' ORDER BY serial")
+    return decisions(db, "rollback")
+
+
+def decisions(db: Db, action: str) -> list[Decision]:
+    bodies = db.column("SELECT body FROM decisions WHERE action = ? ORDER BY serial", action)
     return [Decision.model_validate_json(body) for body in bodies]
 
 

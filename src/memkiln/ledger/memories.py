@@ -16,6 +16,7 @@ class Stub(NamedTuple):
     """Enough of a stored version to tell whether a new fold differs."""
 
     key: str
+    fingerprint: str
     memory_id: str
     observation_ids: list[str]
     is_current: bool
@@ -32,16 +33,22 @@ class RevisionRow(NamedTuple):
     after: str | None
 
 
-def serialised(version: Version) -> tuple[str, str]:
-    """A version's key and body."""
+class Built(NamedTuple):
+    key: str
+    fingerprint: str
+    body: str
+    version: Version
+
+
+def built(version: Version, fingerprint: str) -> Built:
     body = version.model_dump_json()
-    return hashlib.sha256(body.encode()).hexdigest()[:20], body
+    return Built(hashlib.sha256(body.encode()).hexdigest()[:20], fingerprint, body, version)
 
 
 def stubs(db: Db, user_ids: Collection[str], now: datetime) -> dict[str, list[Stub]]:
     found: dict[str, list[Stub]] = {user_id: [] for user_id in user_ids}
     sql = (
-        f"SELECT user_id, key, id, observation_ids, {_CURRENT} FROM memories "
+        f"SELECT user_id, key, fingerprint, id, observation_ids, {_CURRENT} FROM memories "
         f"WHERE recorded_to IS NULL AND user_id IN {LIST}"
     )
     for user_id, *stub in db.rows(sql, now, listed(user_ids)):
@@ -108,16 +115,33 @@ def holding(db: Db, user_id: str, observation_id: str) -> str | None:
     return memory_id
 
 
-def replace(db: Db, closed: Collection[str], opened: Iterable[tuple[str, str, Version]], now: datetime) -> None:
+def replace(db: Db, closed: Collection[str], opened: Iterable[Built], now: datetime) -> None:
     if closed:
         db.rows(f"UPDATE memories SET recorded_to = ? WHERE recorded_to IS NULL AND key IN {LIST}", now, listed(closed))
     columns = ("user_id", "id", "kind", "topic", "content", "valid_from", "valid_to", "expires_at")
     rows = [
         {column: getattr(version.memory, column) for column in columns}
-        | {"key": key, "recorded_from": now, "observation_ids": version.observation_ids, "body": body}
-        for key, body, version in opened
+        | {"key": key, "fingerprint": fingerprint, "recorded_from": now, "body": body}
+        | {"observation_ids": version.observation_ids}
+        for key, fingerprint, body, version in opened
     ]
     db.insert("memories", rows)
+
+
+def set_fingerprints(db: Db, unchanged: Sequence[Built]) -> None:
+    if unchanged:
+        with db.staged([{"key": each.key, "fingerprint": each.fingerprint} for each in unchanged]):
+            db.rows("UPDATE memories SET fingerprint = staged.fingerprint FROM staged WHERE memories.key = staged.key")
+
+
+def forget_fingerprints(db: Db) -> None:
+    """So that the next fold builds every version anew."""
+    db.rows("UPDATE memories SET fingerprint = ''")
+
+
+def expired(db: Db, user_ids: Collection[str], now: datetime) -> dict[str, list[str]]:
+    where = f"recorded_to IS NULL AND valid_to IS NULL AND expires_at <= ? AND user_id IN {LIST}"
+    return dict(db.rows(f"SELECT user_id, list(id) FROM memories WHERE {where} GROUP BY 1", now, listed(user_ids)))
 
 
 def purge_past(db: Db, user_id: str, observation_ids: Collection[str]) -> None:

@@ -18,7 +18,8 @@ MIGRATIONS = (
             completion_tokens BIGINT, cached_tokens BIGINT, cost DOUBLE);
         CREATE TABLE files (place VARCHAR, version VARCHAR);
         CREATE TABLE tombstones (digest VARCHAR);
-        CREATE TABLE todo (serial BIGINT DEFAULT nextval('serial'), user_id VARCHAR, stage VARCHAR);
+        CREATE TABLE todo (
+            serial BIGINT DEFAULT nextval('serial'), user_id VARCHAR, stage VARCHAR, memory_ids VARCHAR[]);
         CREATE TABLE receipts (user_id VARCHAR, session_id VARCHAR, receipt VARCHAR);
         CREATE TABLE sessions (user_id VARCHAR, session_id VARCHAR, state VARCHAR, body VARCHAR);
         CREATE TABLE transcripts (user_id VARCHAR, session_id VARCHAR, body VARCHAR);
@@ -34,7 +35,7 @@ MIGRATIONS = (
             serial BIGINT DEFAULT nextval('serial'), user_id VARCHAR, session_id VARCHAR, run_id INTEGER,
             action VARCHAR, body VARCHAR);
         CREATE TABLE memories (
-            user_id VARCHAR, id VARCHAR, key VARCHAR, kind VARCHAR, topic VARCHAR, content VARCHAR,
+            user_id VARCHAR, id VARCHAR, key VARCHAR, fingerprint VARCHAR, kind VARCHAR, topic VARCHAR, content VARCHAR,
             valid_from TIMESTAMPTZ, valid_to TIMESTAMPTZ, expires_at TIMESTAMPTZ,
             recorded_from TIMESTAMPTZ, recorded_to TIMESTAMPTZ, observation_ids VARCHAR[], body VARCHAR);
         CREATE TABLE revisions (
@@ -42,6 +43,7 @@ MIGRATIONS = (
             action VARCHAR, reason VARCHAR, observation_id VARCHAR, before VARCHAR, after VARCHAR);
         CREATE TABLE left_out (user_id VARCHAR, observation_id VARCHAR, reason VARCHAR, awaits_review BOOLEAN);
         CREATE TABLE turn_flags (user_id VARCHAR, session_id VARCHAR, turn INTEGER, flag VARCHAR);
+        CREATE TABLE compared (user_id VARCHAR, body VARCHAR);
         CREATE TABLE notes (user_id VARCHAR, session_id VARCHAR, turn INTEGER, points VARCHAR[]);
         CREATE TABLE playbooks (user_id VARCHAR, key VARCHAR, asked BOOLEAN, cleared BOOLEAN, body VARCHAR);
         """,

@@ -19,6 +19,24 @@ def add(db: Db, user_ids: Iterable[str], *stages: Stage) -> None:
     db.insert("todo", rows)
 
 
+def add_to_publish(db: Db, changed: Mapping[str, Collection[str]]) -> None:
+    """Only these memories of each owner, beside whatever waits already. `add` asks for all that an owner has."""
+    earlier = to_publish(db, changed)
+    rows = [
+        {"user_id": user_id, "stage": "publish", "memory_ids": None if before is None else [*{*before, *ids}]}
+        for user_id, ids in changed.items()
+        for before in [earlier.get(user_id, [])]
+    ]
+    db.delete("todo", [{"user_id": user_id, "stage": "publish"} for user_id in changed])
+    db.insert("todo", rows)
+
+
+def to_publish(db: Db, user_ids: Collection[str]) -> dict[str, list[str] | None]:
+    """The ids of each waiting owner's changed memories, or None for all."""
+    sql = f"SELECT user_id, memory_ids FROM todo WHERE stage = 'publish' AND user_id IN {LIST}"
+    return dict(db.rows(sql, listed(user_ids)))
+
+
 def add_everyone(db: Db, *stages: Stage) -> None:
     add(db, db.column("SELECT user_id FROM sessions UNION SELECT user_id FROM observations"), *stages)
     add(db, [APP_OWNER], *(stage for stage in stages if stage == "publish"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from memkiln.consolidation.case import Case
+from memkiln.consolidation.drafts import wording_key
 from memkiln.consolidation.fold import Folded, fold
 from memkiln.consolidation.generalise import contributions
 from memkiln.consolidation.holds import fold_guarded
@@ -12,7 +13,7 @@ from memkiln.consolidation.passages import turn_flags
 from memkiln.consolidation.revisions import revisions_between
 from memkiln.ledger import Db, histories, memories, playbooks, todo
 from memkiln.pipeline.run import Run, now
-from memkiln.schemas.history import Decision, History
+from memkiln.schemas.history import Decision
 from memkiln.schemas.publication import APP_OWNER
 from memkiln.schemas.revision import Revision, Version
 
@@ -22,23 +23,21 @@ class _Outcome:
     case: Case
     folded: Folded
     holds: list[Decision]
-    stored: list[memories.Stub]
-    versions: dict[str, Version]
-    # Keys and bodies that the ledger lacks, and keys that the new fold lacks.
-    opened: dict[str, str]
+    # Versions that the ledger lacks, those that it has under another fingerprint, and keys that the fold lacks.
+    opened: list[memories.Built]
+    rebuilt: list[memories.Built]
     closed: set[str]
+    # Of the memories that changed: their ids, their keys in the ledger, and their versions now.
+    changed_ids: set[str]
+    old_keys: list[str]
+    versions: dict[str, Version]
 
     @property
     def user_id(self) -> str:
         return self.case.history.user_id
 
-    def changed_ids(self) -> set[str]:
-        ids = {self.versions[key].memory.id for key in self.opened}
-        return ids | {stub.memory_id for stub in self.stored if stub.key in self.closed}
-
     def revisions(self, earlier: dict[str, Version]) -> list[Revision]:
-        old = {stub.key: earlier[stub.key] for stub in self.stored if stub.key in earlier}
-        return revisions_between(old, self.versions, self.changed_ids(), self.folded)
+        return revisions_between({key: earlier[key] for key in self.old_keys}, self.versions, self.folded)
 
 
 def consolidate(run: Run, owners: Collection[str] | None = None, *, guarded: bool = True) -> None:
@@ -52,46 +51,67 @@ def consolidate(run: Run, owners: Collection[str] | None = None, *, guarded: boo
         with run.settling():
             with run.ledger.read() as db:
                 tickets = todo.waiting(db, "fold", chunk)
-                loaded, stored = histories.load(db, tickets), memories.stubs(db, tickets, now())
-            outcomes = [_fold(run, history, stored[history.user_id], guarded) for history in loaded]
+                loaded, stored = run.cases.load(db, tickets, with_sessions=True), memories.stubs(db, tickets, now())
+            outcomes = [_fold(run, prepare(), stored[owner], guarded) for owner, prepare in loaded.items()]
             with run.ledger.write() as db:
-                _record(db, run, outcomes)
+                _record_memories(db, run, outcomes)
+                _record_the_rest(db, outcomes)
+                _record_playbooks(db, outcomes)
                 todo.finish(db, tickets)
-                todo.add(db, tickets, "publish")
+                todo.add_to_publish(db, {outcome.user_id: outcome.changed_ids for outcome in outcomes})
         done += len(chunk)
         run.watcher.progress("consolidate", done, sum(map(len, chunks)))
 
     run.watcher.each(chunks, fold_chunk)
 
 
-def _fold(run: Run, history: History, stored: list[memories.Stub], guarded: bool) -> _Outcome:
-    case, settings = Case(history, run.policy), run.settings
+def _fold(run: Run, case: Case, stored: list[memories.Stub], guarded: bool) -> _Outcome:
     if guarded:
-        established = [stub.observation_ids for stub in stored if stub.is_current]
+        established, settings = [stub.observation_ids for stub in stored if stub.is_current], run.settings
         folded, holds = fold_guarded(case, established, run.id, share=settings.hold_share, minimum=settings.hold_min)
     else:
         folded, holds = fold(case), []
-    known, versions, opened = {stub.key for stub in stored}, {}, {}
-    for version in folded.versions:
-        key, body = memories.serialised(version)
-        versions[key] = version
-        if key not in known:
-            opened[key] = body
-    return _Outcome(case, folded, holds, stored, versions, opened, known - versions.keys())
+    key_of, known = {stub.fingerprint: stub.key for stub in stored}, {stub.key for stub in stored}
+    drafts, built = {}, {}
+    for draft in folded.drafts:
+        fingerprint = draft.fingerprint()
+        if (key := key_of.get(fingerprint)) is None:
+            made = memories.built(draft.version(), fingerprint)
+            key, built[made.key] = made.key, made
+        drafts[key] = draft
+    opened, closed = [each for key, each in built.items() if key not in known], known - drafts.keys()
+    changed = {each.version.memory.id for each in opened} | {stub.memory_id for stub in stored if stub.key in closed}
+    return _Outcome(
+        case,
+        folded,
+        holds,
+        opened=opened,
+        rebuilt=[each for key, each in built.items() if key in known],
+        closed=closed,
+        changed_ids=changed,
+        old_keys=[stub.key for stub in stored if stub.memory_id in changed],
+        versions={
+            k: built[k].version if k in built else d.version() for k, d in drafts.items() if d.memory_id in changed
+        },
+    )
 
 
-def _record(db: Db, run: Run, outcomes: list[_Outcome]) -> None:
-    owners = [outcome.user_id for outcome in outcomes]
-    changed = {key for outcome in outcomes if outcome.stored for key in outcome.changed_ids()}
-    earlier = memories.versions(db, user_ids=owners, ids=changed) if changed else {}
+def _record_memories(db: Db, run: Run, outcomes: list[_Outcome]) -> None:
+    changed = {key for outcome in outcomes if outcome.old_keys for key in outcome.changed_ids}
+    earlier = memories.versions(db, user_ids=[o.user_id for o in outcomes], ids=changed) if changed else {}
     revisions = [(outcome.user_id, revision) for outcome in outcomes for revision in outcome.revisions(earlier)]
-    opened = ((key, body, outcome.versions[key]) for outcome in outcomes for key, body in outcome.opened.items())
-    memories.replace(db, {key for outcome in outcomes for key in outcome.closed}, opened, now())
+    closed = {key for outcome in outcomes for key in outcome.closed}
+    memories.replace(db, closed, (each for outcome in outcomes for each in outcome.opened), now())
+    memories.set_fingerprints(db, [each for outcome in outcomes for each in outcome.rebuilt])
     memories.add_revisions(db, run.id, revisions)
     for outcome in outcomes:
         if outcome.folded.marked and (outcome.closed or outcome.folded.new_marks):
             memories.purge_past(db, outcome.user_id, outcome.folded.marked)
+    run.report.changes.update(revision.action for _, revision in revisions)
 
+
+def _record_the_rest(db: Db, outcomes: list[_Outcome]) -> None:
+    owners = [outcome.user_id for outcome in outcomes]
     histories.add_decisions(db, (d for outcome in outcomes for d in (*outcome.holds, *outcome.folded.new_marks)))
     histories.want_wordings(db, {outcome.user_id: dict(_unworded(outcome)) for outcome in outcomes})
     left_out = [
@@ -106,18 +126,17 @@ def _record(db: Db, run: Run, outcomes: list[_Outcome]) -> None:
         for (session_id, turn), flag in turn_flags(o.case, o.folded).items()
     ]
     memories.save_turn_flags(db, owners, flags)
-    _record_playbooks(db, outcomes)
-    run.report.changes.update(revision.action for _, revision in revisions)
 
 
 def _record_playbooks(db: Db, outcomes: list[_Outcome]) -> None:
     old = playbooks.of_users(db, [outcome.user_id for outcome in outcomes])
     known = {user_id: list(own) for user_id, own in groupby(old, key=lambda each: each.user_id)}
-    new = [each for o in outcomes for each in contributions(o.case, o.folded.versions, known.get(o.user_id, ()))]
+    new = [each for o in outcomes for each in contributions(o.case, o.folded.drafts, known.get(o.user_id, ()))]
     if set(old) != set(new):
         playbooks.replace(db, set(old) - set(new), set(new) - set(old))
         todo.add(db, [APP_OWNER], "publish")
 
 
 def _unworded(outcome: _Outcome) -> Iterator[tuple[str, tuple[str, ...]]]:
-    return ((key, group) for key, group in outcome.folded.merges.items() if key not in outcome.case.history.wordings)
+    keyed = ((wording_key(draft.merged), draft.merged) for draft in outcome.folded.drafts if draft.merged)
+    return ((key, group) for key, group in keyed if key not in outcome.case.history.wordings)

@@ -86,7 +86,7 @@ def _delete(db: Db, policy: Policy, user_id: str, session_id: str | None, waitin
     erasure.delete_rows(db, user_id, session_id)
     sessions.add_tombstones(db, (sessions.tombstone(user_id, each) for each in session_ids))
     todo.add(db, [user_id], "erase", "scrub", *(() if session_id is None else ("compare", "fold")))
-    todo.add(db, [APP_OWNER], "publish")
+    todo.add(db, [user_id, APP_OWNER], "publish")
 
 
 def _delete_derived(db: Db, policy: Policy, user_id: str, session_id: str) -> None:

@@ -47,7 +47,10 @@ def ingest(run: Run, paths: Sequence[str], user: str | None) -> None:
     with run.ledger.read() as db:
         read_before = sessions.read_files(db)
 
+    owners: set[str] = set()
+
     def store(batch: Batch) -> None:
+        owners.update(session.user_id for session, _ in batch.sessions)
         with run.ledger.write() as db:
             arrivals = Arrivals(db, run.id)
             batch.offer(arrivals, run.report)
@@ -57,6 +60,9 @@ def ingest(run: Run, paths: Sequence[str], user: str | None) -> None:
 
     run.watcher.each(batches(run.settings, paths, user, read_before, run.report), store)
     _take_inbox(run)
+    if user and owners and user not in owners:
+        named = ", ".join(map(repr, sorted(owners)[:3]))
+        run.warn(f"--user {user} was not used: the sessions name their own user, and are stored under {named}.")
     if run.report.undated:
         run.warn(
             f"{run.report.undated} sessions give no time, so each is dated by its file's last change, and words such "

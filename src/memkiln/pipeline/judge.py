@@ -1,8 +1,9 @@
 """The stages that only a model which the user named is trusted with: comparing claims, and wording merges."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby
 
+from memkiln.consolidation.case import Case
 from memkiln.consolidation.compare import CompareJob, compare_jobs
 from memkiln.consolidation.merge import MergeJob, merge_jobs
 from memkiln.ledger import Db, histories, todo
@@ -10,22 +11,33 @@ from memkiln.llm.jobs import ChatModel
 from memkiln.pipeline.asking import ask_all, ask_for_owners
 from memkiln.pipeline.run import Run
 from memkiln.prompts import Template
-from memkiln.schemas.history import Link
+from memkiln.schemas.history import Checkpoint, Link
 
 
 def compare(run: Run, model: ChatModel) -> None:
     template = Template("compare", run.settings.prompts_dir)
 
+    reached: dict[str, Checkpoint] = {}
+
     def jobs_of(db: Db, owners: Sequence[str]) -> dict[str, Iterator[CompareJob]]:
-        loaded = histories.load(db, owners, with_sessions=False)
-        return {history.user_id: compare_jobs(history, run.policy, template) for history in loaded}
+        compared = histories.checkpoints(db, owners)
+        loaded = run.cases.load(db, owners, with_sessions=False)
+        return {owner: plan(prepare, compared.get(owner, {})) for owner, prepare in loaded.items()}
+
+    def plan(prepare: Callable[[], Case], compared: Checkpoint) -> Iterator[CompareJob]:
+        case = prepare()
+        reached[case.history.user_id] = case.neighbours.checkpoint()
+        yield from compare_jobs(case, compared, template)
+
+    def finish(db: Db, owners: Collection[str]) -> None:
+        histories.save_checkpoints(db, {owner: reached[owner] for owner in owners})
 
     def save(db: Db, done: list[tuple[CompareJob, list[Link]]]) -> None:
         links = [(job.user_id, link) for job, verdicts in done for link in verdicts]
         histories.add_links(db, links, run.id, model.name)
         todo.add(db, todo.waiting(db, "compare", dict(links)), "fold")
 
-    ask_for_owners(run, model, "compare", jobs_of, lambda job: len(job.questions), save)
+    ask_for_owners(run, model, "compare", jobs_of, lambda job: len(job.questions), save, finish)
 
 
 def word_merges(run: Run, model: ChatModel) -> None:

@@ -38,6 +38,7 @@ def rebuild(settings: Settings, *, watcher: Watcher | None = None, executor: Exe
         adopt_settings(run)
         with run.ledger.write() as db:
             todo.add_everyone(db, "fold", "publish")
+            memories.forget_fingerprints(db)
         run.watcher.stage("consolidate", lambda: consolidate(run))
         with run.settling():
             Publisher(settings).reset()

@@ -6,7 +6,7 @@ from functools import partial
 from memkiln.errors import MemkilnError
 from memkiln.ledger import todo
 from memkiln.pipeline.run import Run, now
-from memkiln.pipeline.snapshots import snapshots
+from memkiln.pipeline.snapshots import snapshots_of_changes
 from memkiln.publish import Publisher
 from memkiln.schemas.publication import APP_OWNER
 
@@ -32,7 +32,7 @@ def _publish(run: Run, publisher: Publisher, owners: Collection[str] | None) -> 
         with run.settling():
             with run.ledger.read() as db:
                 tickets = todo.waiting(db, "publish", chunk)
-                loaded = snapshots(db, tickets)
+                loaded = snapshots_of_changes(db, tickets, now())
             run.report.rows_published += publisher.publish(loaded, now(), partial(run.watcher.progress, "publish"))
             if chunk is chunks[-1]:
                 publisher.finish()

@@ -1,18 +1,16 @@
 """What waits for an operator: held changes, quarantined instructions and playbooks to share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
-from memkiln.consolidation.case import Case
-from memkiln.consolidation.fold import HELD, fold
-from memkiln.consolidation.policy import Policy
+from memkiln.consolidation.fold import HELD
 from memkiln.errors import UsageError
 from memkiln.ledger import Db, Ledger, histories, memories
 from memkiln.pipeline.operate import act
 from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.snapshots import playbooks_to_share
-from memkiln.schemas.history import Decision, History
+from memkiln.schemas.history import Decision
 from memkiln.schemas.playbook import SharedPlaybook
 from memkiln.schemas.publication import APP_OWNER
 from memkiln.settings import Settings
@@ -37,9 +35,10 @@ def awaiting(settings: Settings, user: str | None = None) -> list[ReviewItem]:
     with Ledger(settings.paths).read() as db:
         reasons = memories.left_out(db, user, awaiting_review=True)
         waiting = [provenance.observation for provenance in histories.observations(db, ids=reasons)]
-        holding = histories.load(db, {o.user_id for o in waiting if reasons[o.id] == HELD}, with_sessions=False)
+        retires = {d.target: d.retires for d in histories.decisions(db, "hold") if d.target in reasons}
+        at_risk = histories.observations(db, ids={key for keys in retires.values() for key in keys})
         playbooks = [each for each in playbooks_to_share(db) if each.state == "awaiting" and user is None]
-    retired = [pair for history in holding for pair in _retirements_without_holds(history, Policy.of(settings))]
+    contents = {each.observation.id: each.observation.content for each in at_risk}
     return [
         ReviewItem(
             id=o.id,
@@ -50,7 +49,7 @@ def awaiting(settings: Settings, user: str | None = None) -> list[ReviewItem]:
             quote=o.quote,
             session_id=o.session_id,
             turn=o.turn,
-            replaces=[content for by, content in retired if by == o.id],
+            replaces=list(dict.fromkeys(contents[key] for key in retires.get(o.id, ()) if key in contents)),
         )
         for o in waiting
     ] + [_playbook_item(each) for each in playbooks]
@@ -83,10 +82,3 @@ def _named(items: list[ReviewItem], prefix: str) -> ReviewItem:
     if len(found) != 1 or not prefix:
         raise UsageError(f"{len(found)} waiting items have an id that starts with {prefix!r}. See `memkiln review`.")
     return found[0]
-
-
-def _retirements_without_holds(history: History, policy: Policy) -> list[tuple[str, str]]:
-    """Each retiring observation's id, with the wording of what it would retire."""
-    folded = fold(Case(replace(history, decisions=[d for d in history.decisions if d.action != "hold"]), policy))
-    shown = (o for o, *_ in history.observations if o.id in folded.retired_by)
-    return list(dict.fromkeys((folded.retired_by[o.id].id, o.content) for o in shown))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from memkiln.consolidation.policy import Policy
 from memkiln.errors import MemkilnError
 from memkiln.ledger import Db, Ledger, memories, runs
+from memkiln.pipeline.cases import Cases
 from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.snapshots import playbooks_to_share
 from memkiln.settings import Settings
@@ -57,6 +58,10 @@ class Run:
     report: RunReport
     # Where calls to the chat and embedding models run, if not in this process.
     executor: Executor | None = None
+    cases: Cases = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.cases = Cases(self.policy)
 
     @property
     def id(self) -> int:
@@ -93,6 +98,7 @@ def open_run(
     with ExitStack() as stack:
         if command in LONG_COMMANDS:
             stack.enter_context(_only_long_run(settings, command, watcher))
+        stack.enter_context(ledger.kept_open())
         started = time.monotonic()
         with ledger.write() as db:
             run_id = runs.start(db, command)

@@ -1,11 +1,12 @@
 """All that agents may read of an owner, according to the ledger."""
 
 from collections.abc import Collection, Iterator
+from datetime import datetime
 
 from memkiln.consolidation.sharing import shared_playbooks
 from memkiln.consolidation.standing import undone_runs
 from memkiln.consolidation.summary import running_summary
-from memkiln.ledger import Db, histories, memories, notes, playbooks, runs, sessions
+from memkiln.ledger import Db, histories, memories, notes, playbooks, runs, sessions, todo
 from memkiln.schemas.playbook import SharedPlaybook
 from memkiln.schemas.publication import APP_OWNER, Passage, Snapshot
 from memkiln.schemas.transcript import StoredSession
@@ -31,6 +32,24 @@ def snapshots(db: Db, owners: Collection[str]) -> list[Snapshot]:
         if summary := running_summary(session, points.get((session.user_id, session.session_id), []), flags):
             snapshot.memories.append(summary)
     return list(found.values())
+
+
+def snapshots_of_changes(db: Db, owners: Collection[str], now: datetime) -> list[Snapshot]:
+    """Where it can, only the memories that have changed, so that a large user's others are not even read."""
+    # A changed memory can also withhold a passage, or a point of a summary.
+    with_turns = runs.fact(db, PASSAGES_FACT) or runs.fact(db, SUMMARIES_FACT)
+    changed = {} if with_turns else todo.to_publish(db, owners)
+    expired = memories.expired(db, changed, now)
+    found = {
+        user_id: Snapshot(user_id, only=frozenset(ids + expired.get(user_id, [])))
+        for user_id, ids in changed.items()
+        if ids is not None and user_id != APP_OWNER
+    }
+    ids = {key for snapshot in found.values() for key in snapshot.only or ()}
+    for version in memories.versions(db, user_ids=found, ids=ids).values() if ids else ():
+        found[version.memory.user_id].memories.append(version.memory)
+    whole = [owner for owner in owners if owner not in found]
+    return [*found.values(), *(snapshots(db, whole) if whole else ())]
 
 
 def playbooks_to_share(db: Db) -> list[SharedPlaybook]:

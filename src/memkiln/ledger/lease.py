@@ -1,0 +1,102 @@
+"""Turns at the ledger's file.
+
+A process that has a DuckDB file open for writing excludes every other, readers too. Opening it costs more than most
+transactions, so a run keeps it open, but only until another process asks for it or the run falls idle.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from filelock import FileLock, Timeout
+
+_POLL_SECONDS = 0.02
+_IDLE_SECONDS = 3.0
+_A_YEAR = 365 * 86400
+
+T = TypeVar("T")
+
+
+class Turns:
+    """Whoever waits for the file holds the queue, which tells the holder, and keeps the holder from jumping it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        lock = self._lock("ledger")
+        with self._lock("ledger-queue"):
+            # With no time limit at all, filelock takes this thread's own lease for a deadlock.
+            lock.acquire(timeout=_A_YEAR)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_anyone_waiting(self) -> bool:
+        try:
+            with self._lock("ledger-queue").acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self._folder / f"{name}.lock", mode=0o600, poll_interval=0.005, thread_local=False)
+
+
+class Lease(Generic[T]):
+    """Keeps what `opener` gives between uses."""
+
+    def __init__(self, opener: Callable[[], AbstractContextManager[T]], is_wanted: Callable[[], bool]) -> None:
+        self._opener, self._is_wanted = opener, is_wanted
+        self._mutex = threading.Lock()
+        self._stack = ExitStack()
+        self._held: T | None = None
+        self._used_at = 0.0
+        self._failure: Exception | None = None
+        self._ended = threading.Event()
+        self._keeper = threading.Thread(target=self._keep, name="ledger lease", daemon=True)
+        self._keeper.start()
+
+    @contextmanager
+    def use(self) -> Iterator[T]:
+        with self._mutex:
+            self._raise_failure()
+            if self._held is not None and self._is_wanted():
+                self._give_up()
+            held = self._stack.enter_context(self._opener()) if self._held is None else self._held
+            # If the use fails, this closes it, which also ends its transaction.
+            with self._stack.pop_all() as stack:
+                self._held = None
+                yield held
+                self._held, self._stack, self._used_at = held, stack.pop_all(), time.monotonic()
+
+    def end(self) -> None:
+        self._ended.set()
+        self._keeper.join()
+        self._give_up()
+        self._raise_failure()
+
+    def _keep(self) -> None:
+        while not self._ended.wait(_POLL_SECONDS):
+            with self._mutex:
+                try:
+                    if self._held is not None and (
+                        time.monotonic() - self._used_at > _IDLE_SECONDS or self._is_wanted()
+                    ):
+                        self._give_up()
+                except Exception as error:  # noqa: BLE001 - the next use raises it
+                    self._failure = error
+
+    def _give_up(self) -> None:
+        self._held = None
+        self._stack.close()
+
+    def _raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure

@@ -1,0 +1,99 @@
+"""A home with the scripted model behind it, driven in this process through the command line."""
+
+import json
+from itertools import count
+from typing import NamedTuple
+
+from memkiln import MemoryStore
+from memkiln.cli import main
+from memkiln.settings import load_settings
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def fact(quote, content, topic="other", attribute=None, value=None, **more):
+    labels = {"kind": "semantic", "topic": topic, "attribute": attribute, "value": value}
+    return {"quote": quote, "content": content} | labels | more
+
+
+def lives_in(city, **more):
+    return fact(f"I live in {city}", f"Lives in {city}.", "home", "city", city, **more)
+
+
+def session(user_id, session_id, day, *turns, **more):
+    """A turn is the user's text, or a whole message. `day` is a date, or a day of January 2025."""
+    messages = [turn if isinstance(turn, dict) else {"role": "user", "content": turn} for turn in turns]
+    date = day if isinstance(day, str) else f"2025-01-{day:02}"
+    return {
+        "user_id": user_id,
+        "session_id": session_id,
+        "started_at": f"{date}T09:00:00Z",
+        "messages": messages,
+    } | more
+
+
+class Product:
+    def __init__(self, folder, model, monkeypatch, capsys):
+        self.folder, self.home, self.model = folder, folder / "home", model
+        self._monkeypatch, self._capsys, self._files = monkeypatch, capsys, count()
+        monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+        self.set(home=self.home, model="scripted", embedding_model="words")
+
+    def set(self, **settings):
+        for name, value in settings.items():
+            text = json.dumps(value) if isinstance(value, list | dict) else str(value)
+            self._monkeypatch.setenv(f"MEMKILN_{name.upper()}", text)
+
+    @property
+    def settings(self):
+        return load_settings()
+
+    @property
+    def store(self):
+        return MemoryStore(self.home)
+
+    def knows(self, *facts):
+        self.model.facts.items.extend(facts)
+
+    def write(self, *sessions):
+        path = self.folder / f"sessions-{next(self._files)}.jsonl"
+        path.write_text("".join(json.dumps(each) + "\n" for each in sessions))
+        return str(path)
+
+    def run(self, *arguments, code=0):
+        self._capsys.readouterr()
+        self._monkeypatch.setattr("sys.argv", ["memkiln", *map(str, arguments)])
+        try:
+            main()
+        except SystemExit as exit:
+            result = Result(exit.code or 0, *self._capsys.readouterr())
+        assert result.code == code, result
+        return result
+
+    def json(self, *arguments, code=0):
+        return json.loads(self.run(*arguments, "--json", code=code).out)
+
+    def backfill(self, *sessions, code=0):
+        return self.json("backfill", *([self.write(*sessions)] if sessions else []), code=code)
+
+    def contents(self, *arguments):
+        return sorted(memory["content"] for memory in self.json("list", *arguments))
+
+    def id_of(self, word):
+        (found,) = (memory["id"] for memory in self.json("list") if word in memory["content"])
+        return found
+
+    def rows(self, table="memories"):
+        import lancedb
+
+        return lancedb.connect(self.home / "lancedb").open_table(table).to_arrow().to_pylist()
+
+    def published(self, table="memories"):
+        return sorted(row["content"] for row in self.rows(table))
+
+    def sent(self):
+        return json.dumps(self.model.requests, ensure_ascii=False)
