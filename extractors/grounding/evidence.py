@@ -9,12 +9,13 @@ from memkiln.extractors.grounding import numbers
 from memkiln.extractors.grounding.attribution import claims_about_listener
 from memkiln.extractors.grounding.names import Names, names_in
 from memkiln.extractors.grounding.replies import answered
-from memkiln.extractors.grounding.scanning import by_word, without
+from memkiln.extractors.grounding.scanning import without
 from memkiln.extractors.grounding.vocabulary import MASK, Vocabulary, words
 from memkiln.extractors.interface import Piece
 from memkiln.extractors.sentences import whole_sentences
 from memkiln.extractors.windows import CONTEXT_TURNS, is_tool_call, shortened, spoken_before
 from memkiln.schemas.transcript import Message, Role, StoredSession
+from memkiln.text import by_word
 
 # How far around a quote its own turn, and each turn near it, counts as near.
 _NEAR_CHARS = 1200

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from memkiln.extractors.grounding.lexicon import ALIASES, FRAMES, KIN, is_english
-from memkiln.extractors.grounding.scanning import by_word
-from memkiln.text import plain, stem, whole_stem
+from memkiln.text import by_word, plain, stem, whole_stem
 
 _WORD = re.compile(r"[^\W\d_\u3040-\u9fff\uac00-\ud7af]+|[\u30a1-\u30fc]{2,}")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")

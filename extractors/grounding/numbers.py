@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from memkiln.extractors.grounding.scanning import by_word
+from memkiln.text import by_word
 
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
         seventeen eighteen nineteen twenty

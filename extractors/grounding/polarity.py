@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from memkiln.extractors.grounding.lexicon import FRAMES
-from memkiln.extractors.grounding.scanning import Cued, Stretch, by_word, without
+from memkiln.extractors.grounding.scanning import Cued, Stretch, without
 from memkiln.extractors.grounding.vocabulary import rests_on, vocabulary, words
-from memkiln.text import clauses, negation_at
+from memkiln.text import by_word, clauses, negation_at
 
 # Negative in form only.
 _IDIOM = Cued(

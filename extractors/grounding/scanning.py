@@ -1,12 +1,9 @@
-"""Scanning text cheaply, since that is where grounding's time goes."""
+"""Stretches of a text, and patterns that find them cheaply."""
 
 import re
-from collections.abc import Callable, Iterable
-from functools import lru_cache
-from itertools import chain
+from collections.abc import Iterable
 
 Stretch = tuple[int, int]
-_LONGEST_WORD = 24
 
 
 def without(text: str, stretches: Iterable[Stretch]) -> str:
@@ -14,19 +11,6 @@ def without(text: str, stretches: Iterable[Stretch]) -> str:
     for start, end in stretches:
         text = f"{text[:start]}{' ' * (end - start)}{text[end:]}"
     return text
-
-
-def by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], frozenset[str]]:
-    """For a reading that never looks across a space: each distinct word is read once, and remembered."""
-    read_word = lru_cache(maxsize=32768)(lambda word: tuple(read(word)))
-
-    def read_text(text: str) -> frozenset[str]:
-        spaced = text.split()
-        if len(text) > _LONGEST_WORD * len(spaced):
-            return frozenset(read(text))
-        return frozenset(chain.from_iterable(map(read_word, spaced)))
-
-    return read_text
 
 
 class Cued:

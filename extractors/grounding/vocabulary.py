@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from memkiln.extractors.grounding.lexicon import FAMILIES, FRAMES
-from memkiln.extractors.grounding.scanning import Stretch, by_word, without
-from memkiln.text import stem, stems
+from memkiln.extractors.grounding.scanning import Stretch, without
+from memkiln.text import by_word, stem, stems
 
 MASK = re.compile(r"\[REDACTED[^\]\n]{0,60}\]")
 _SHORTEST_PREFIX = 4
@@ -26,12 +26,11 @@ def _kindred() -> dict[str, set[str]]:
 
 
 _KINDRED = _kindred()
-_stems = by_word(stems)
 
 
 @lru_cache(maxsize=256)
 def words(text: str) -> frozenset[str]:
-    return _stems(text if text.isascii() else _GRAMMAR.sub(" ", text)) or stems(text)
+    return stems(text if text.isascii() else _GRAMMAR.sub(" ", text)) or stems(text)
 
 
 def key_words(text: str) -> frozenset[str]:
