@@ -11,9 +11,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
 _IDLE_SECONDS = 3.0
 _A_YEAR = 365 * 86400
 
@@ -21,31 +21,29 @@ T = TypeVar("T")
 
 
 class Turns:
-    """Whoever waits for the file holds the queue, which tells the holder, and keeps the holder from jumping it."""
+    """The first in the queue raises a flag for the holder, who cannot then jump the queue."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._flag = folder, folder / "ledger.wanted"
 
     @contextmanager
     def take(self) -> Iterator[None]:
         lock = self._lock("ledger")
         with self._lock("ledger-queue"):
+            self._flag.touch(mode=0o600)
             # With no time limit at all, filelock takes this thread's own lease for a deadlock.
             lock.acquire(timeout=_A_YEAR)
+            self._flag.unlink()
         try:
             yield
         finally:
             lock.release()
 
     def is_anyone_waiting(self) -> bool:
-        try:
-            with self._lock("ledger-queue").acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
+        return self._flag.exists()
 
     def _lock(self, name: str) -> FileLock:
-        return FileLock(self._folder / f"{name}.lock", mode=0o600, poll_interval=0.005, thread_local=False)
+        return FileLock(self._folder / f"{name}.lock", mode=0o600, poll_interval=0.01, thread_local=False)
 
 
 class Lease(Generic[T]):
