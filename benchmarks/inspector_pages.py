@@ -70,7 +70,7 @@ def fill(settings: Settings, sessions: list[dict], base: str) -> None:
 
 
 def measure(settings: Settings, base: str, pid: int) -> None:
-    run = max(views.status(settings).runs, key=lambda run: run.counts.get("rows_published", 0))
+    run = max(views.status(settings).runs, key=lambda run: run.counts.get("changes", {}).get("created", 0))
     html = get(f"{base}/users/nora")[1]
     print(re.findall(r"[\d,]+ memories", html)[0])
     memory, entity = re.findall(r"/memories/\w+", html)[0], re.findall(r"\?entity=\w+", html)[0]
