@@ -61,6 +61,15 @@ def test_an_operators_acts_survive_rebuild_and_reextract(product):
     assert (source["origin"], source["session_id"]) == ("operator", None)
 
 
+def test_a_remembered_statement_is_labelled_and_is_kept_even_if_the_model_fails(moved):
+    moved.knows(lives_in("Lima"))
+    moved.run("remember", "I live in Lima", "--user", "ana")
+    assert moved.published() == ["I live in Lima"]
+    moved.model.fault = lambda number: "401"
+    assert "replaces nothing" in moved.run("remember", "Is tall.", "--user", "ana").err
+    assert moved.published() == ["I live in Lima", "Is tall."]
+
+
 def test_an_id_still_resolves_after_an_earlier_source_arrives(product):
     product.knows(OSLO)
     product.backfill(session("ana", "late", 9, "I live in Oslo"))

@@ -64,7 +64,7 @@ def test_the_store_can_be_read_and_changed_while_a_backfill_waits_on_the_model(p
     seen = []
 
     def meanwhile(number):
-        operate.remember(product.settings, "ben", f"Has {number} cats.", {})
+        operate.remember(product.settings, "ben", f"Has {number} cats.", {"topic": "pet"})
         seen.append(views.status(product.settings).sessions["pending"])
 
     product.knows(OSLO)

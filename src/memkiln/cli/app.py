@@ -1,9 +1,10 @@
 """The table of commands. Their modules import nothing heavy until a command runs."""
 
-from importlib import import_module
-from importlib.util import find_spec
+from typing import Annotated
 
 import typer
+
+from memkiln.cli import change, erase, evaluate, export, inspect, look, mcp, read, recall, run, serve
 
 app = typer.Typer(
     help="Turn agent transcripts into provable long-term memory.",
@@ -12,11 +13,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for name in ("run", "read", "serve", "look", "recall", "mcp", "export", "inspect", "change", "erase", "evaluate"):
-    if find_spec(f"memkiln.cli.{name}"):
-        import_module(f"memkiln.cli.{name}").register(app)
+for module in (read, run, look, inspect, recall, mcp, export, change, erase, serve, evaluate):
+    module.register(app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("memkiln"))
+        raise typer.Exit
 
 
 @app.callback()
-def root() -> None:
+def root(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_show_version)] = False,
+) -> None:
     pass

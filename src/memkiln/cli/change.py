@@ -24,13 +24,18 @@ ValueOption = Annotated[str | None, typer.Option("--value", help="The attribute'
 def remember(
     text: TextArgument,
     user: UserOption,
-    kind: Annotated[Literal["semantic", "episodic", "procedural", "working"], typer.Option("--kind")] = "semantic",
-    topic: Annotated[str, typer.Option("--topic", help="Such as home.")] = "other",
+    kind: Annotated[
+        Literal["semantic", "episodic", "procedural", "working"] | None,
+        typer.Option("--kind", help="Default: semantic."),
+    ] = None,
+    topic: Annotated[
+        str | None, typer.Option("--topic", help="Such as home. Without it, a named model gives the labels.")
+    ] = None,
     attribute: Annotated[
         str | None, typer.Option("--attribute", help="Such as city. A single-valued one replaces its old value.")
     ] = None,
     value: ValueOption = None,
-    subject: Annotated[str, typer.Option("--subject", help="Whom it is about.")] = "user",
+    subject: Annotated[str | None, typer.Option("--subject", help="Whom it is about, if not the user.")] = None,
     namespace: Annotated[str | None, typer.Option("--namespace", help="The agent or project it is for.")] = None,
     home: HomeOption = None,
     as_json: JsonOption = False,

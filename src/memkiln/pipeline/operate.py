@@ -8,9 +8,10 @@ from memkiln.consolidation.standing import undone_runs
 from memkiln.errors import UsageError
 from memkiln.ledger import Db, Ledger, histories, memories, runs, todo
 from memkiln.pipeline.consolidate import consolidate
+from memkiln.pipeline.labelling import labels_for
 from memkiln.pipeline.publish import publish
 from memkiln.pipeline.report import RunReport
-from memkiln.pipeline.run import now, open_run
+from memkiln.pipeline.run import Run, now, open_run
 from memkiln.pipeline.views import find_observation, find_run
 from memkiln.privacy.redaction import Redactor
 from memkiln.schemas import forms
@@ -21,18 +22,26 @@ from memkiln.schemas.revision import Version
 from memkiln.schemas.topics import OTHER
 from memkiln.settings import Settings
 
+# Writes an act under a run's id, and returns the owners that it concerns.
+Change = Callable[[Db, int], list[str]]
+
 
 def remember(settings: Settings, user: str, text: str, labels: Mapping[str, str | None]) -> RunReport:
-    """`labels` may give kind, topic, attribute, value, subject and namespace."""
-    given = {"kind": "semantic", "topic": OTHER, "attribute": None, "namespace": None, **labels}
+    """`labels` may give kind, topic, attribute, value, subject and namespace. With no topic, a named model labels it."""
+    given = {name: value for name, value in labels.items() if value is not None}
     if not user:
         raise UsageError("The user's id is empty. Give it with --user ID.")
     topics = [name for name in settings.catalogue.topics if name not in settings.excluded_topics]
-    if given["topic"] not in topics:
-        raise UsageError(f"{given['topic']!r} is not a topic that can be stored. Choose from {', '.join(topics)}.")
-    if given["namespace"] and given["kind"] not in ("procedural", "working"):
+    if given.get("topic", OTHER) not in topics:
+        raise UsageError(f"{given.get('topic')!r} is not a topic that can be stored. Choose from {', '.join(topics)}.")
+    if "namespace" in given and given.get("kind") not in ("procedural", "working"):
         raise UsageError("Only procedural and working memories stay in a namespace. Set --kind, or drop --namespace.")
-    return _state(settings, "remember", _statement(settings, user, now(), text, given.pop("value", None), given))
+    text = _redacted(settings, text)
+    with open_run(settings, "remember") as run:
+        found = {} if given.keys() & {"topic", "attribute"} else labels_for(run, user, text)
+        chosen = {"kind": "semantic", "topic": OTHER, "attribute": None, **found, **given}
+        _apply(run, _adding(_statement(settings, user, now(), text, chosen.pop("value", None), chosen)), guarded=True)
+    return run.report
 
 
 def correct(settings: Settings, memory_id: str, text: str, *, value: str | None = None) -> RunReport:
@@ -47,7 +56,8 @@ def correct(settings: Settings, memory_id: str, text: str, *, value: str | None 
     labels = old.model_dump(include={"kind", "topic", "attribute", "namespace", "tense"})
     labels |= latest.memory.model_dump(include={"subject", "occurred_at", "occurred_precision"})
     labels["targets"] = latest.observation_ids
-    return _state(settings, "correct", _statement(settings, old.user_id, _after([latest]), text, value, labels))
+    statement = _statement(settings, old.user_id, _after([latest]), _redacted(settings, text), value, labels)
+    return act(settings, "correct", _adding(statement), guarded=True)
 
 
 def forget(settings: Settings, memory_ids: Sequence[str]) -> RunReport:
@@ -59,7 +69,7 @@ def forget(settings: Settings, memory_ids: Sequence[str]) -> RunReport:
         targets = tuple(dict.fromkeys(key for version in versions for key in version.observation_ids))
         user, said_at = versions[0].memory.user_id, _after(versions)
         requests.append(_by_operator(user, said_at, "", {"forget": True, "targets": targets}))
-    return _state(settings, "forget", *requests)
+    return act(settings, "forget", _adding(*requests), guarded=True)
 
 
 def rollback(settings: Settings, run_id: int, *, lift_forgets: bool = False) -> RunReport:
@@ -89,33 +99,40 @@ def rollback(settings: Settings, run_id: int, *, lift_forgets: bool = False) -> 
     return act(settings, "rollback", decide, guarded=False)
 
 
-def act(settings: Settings, command: str, change: Callable[[Db, int], list[str]], *, guarded: bool) -> RunReport:
-    """`change` writes the act under the run's id, and returns the owners that it concerns."""
-    with open_run(settings, command) as run, run.settling():
+def act(settings: Settings, command: str, change: Change, *, guarded: bool) -> RunReport:
+    with open_run(settings, command) as run:
+        _apply(run, change, guarded=guarded)
+    return run.report
+
+
+def _apply(run: Run, change: Change, *, guarded: bool) -> None:
+    with run.settling():
         with run.ledger.write() as db:
             owners = set(change(db, run.id))
             todo.add(db, owners, "compare", "fold")
         consolidate(run, owners, guarded=guarded)
         publish(run, owners)
-    return run.report
 
 
-def _state(settings: Settings, command: str, *observations: Observation) -> RunReport:
+def _adding(*observations: Observation) -> Change:
     def add(db: Db, run_id: int) -> list[str]:
         histories.add_observations(db, (Recorded(observation, run_id) for observation in observations), None, None)
         return [observation.user_id for observation in observations]
 
-    return act(settings, command, add, guarded=True)
+    return add
+
+
+def _redacted(settings: Settings, text: str) -> str:
+    if not (text := Redactor(settings).text(text).strip()):
+        raise UsageError("The text is empty. Say what is to be remembered.")
+    return text
 
 
 def _statement(
     settings: Settings, user: str, said_at: datetime, text: str, value: str | None, labels: dict[str, Any]
 ) -> Observation:
-    redactor = Redactor(settings)
-    if not (text := redactor.text(text).strip()):
-        raise UsageError("The text is empty. Say what is to be remembered.")
     # With no value given, the statement is its own value, and so replaces any other of a single-valued attribute.
-    value = redactor.text(value) if value else text if labels["attribute"] else None
+    value = _redacted(settings, value) if value else text if labels["attribute"] else None
     form = {
         "semantic": forms.Fact(attribute=labels["attribute"], value=value),
         "episodic": forms.Event(event=value or text, when=None, involves=[]),
