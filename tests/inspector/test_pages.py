@@ -83,8 +83,9 @@ def test_review_applies_releases_and_rejects(own_site):
     page = own_site.read("/review")
     assert "Held changes 3" in page and "Quarantined instructions 1" in page and "Failed sessions 1" in page
     assert "Playbooks to share 1" in page and "Approve" in page and "Review 6" in page
-    ids = {item.content.split()[0]: item.id for item in awaiting(own_site.settings)}
-    own_site.post("/review/decide", id=[ids["Lives"], ids["Forward"], ids["a"]], decision="accept")
+    items = awaiting(own_site.settings)
+    ids = {item.content.split()[0] if item.type == "held" else item.type: item.id for item in items}
+    own_site.post("/review/decide", id=[ids["Lives"], ids["quarantined"], ids["playbook"]], decision="accept")
     page = words_of(own_site.post("/review/decide", id=[ids["Works"], ids["Prefers"]], decision="reject"))
     assert "Decided." in page and "Held changes" not in page
     assert own_site.contents("tomas") == {
