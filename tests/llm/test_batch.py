@@ -141,7 +141,7 @@ def test_a_server_without_the_api_says_so(server, ask):
 
 
 def test_the_cap_holds_across_rounds(server, ask):
-    outcome = ask(shouts(200), batch=True, max_tokens=2000)
+    outcome = ask(shouts(60, words=40), batch=True, max_tokens=2000)
     assert isinstance(outcome.stop, Paused) and len(server.batches.created) > 1
     assert 1000 < outcome.usage.prompt_tokens + outcome.usage.completion_tokens <= 2000
 

@@ -4,7 +4,10 @@ import time
 import pytest
 
 from memkiln.errors import ModelUnavailable, Paused
+from memkiln.llm.jobs import InvalidReply
+from memkiln.llm.schema import parse_reply
 from memkiln.llm.triage import MAX_FAULTS, MAX_UNUSABLE
+from memkiln.schemas.reply import Extraction
 from tests.llm.conftest import Shout, error, shouted, shouts, text_of
 from tests.scripted_model.server import completion
 
@@ -186,3 +189,9 @@ def test_missing_usage_is_estimated(server, ask):
     server.fault = first((200, completion('{"words": ["HI"]}') | {"usage": None}))
     usage = ask([Shout(("hi",))]).usage
     assert usage.prompt_tokens > 0 and usage.completion_tokens > 0
+
+
+def test_a_key_that_the_model_made_up_is_not_quoted():
+    with pytest.raises(InvalidReply, match=r"memories\.0\.turn: missing") as raised:
+        parse_reply(Extraction, '{"my secret": 1, "memories": [{"quote": "q", "content": "c", "kind": "working"}]}')
+    assert "secret" not in str(raised.value)

@@ -43,10 +43,10 @@ def test_calls_go_on_while_a_report_is_saved_and_jobs_are_read_lazily(server, se
         reports = model.answer(Shout((f"w{n}",)) for n in numbers)
         next(reports)
         before = len(server.requests)
-        server.fault = lambda n: more.set() if n >= before + 30 else None
+        server.fault = lambda n: more.set() if n >= before + 12 else None
         assert more.wait(20)
         reports.close()
-    assert next(numbers) < 500
+    assert next(numbers) <= len(server.requests) + 4 * settings().concurrency
 
 
 def test_two_answers_can_be_open_at_once(settings, monkeypatch):

@@ -23,11 +23,13 @@ from memkiln.llm.pace import Pace, Ticket, backoff
 from memkiln.llm.reply import Reply, read_reply
 from memkiln.llm.request import Request, Terms, Tries
 from memkiln.llm.transport import Response
-from memkiln.llm.triage import Again, Done, Failed, Split, Triage, Verdict
+from memkiln.llm.triage import HOPELESS_AFTER, Again, Done, Failed, Split, Triage, Verdict
 
 REPORT_SECONDS = 2.0
 REPORT_SIZE = 400
-_READ_AHEAD = 256
+# For each call in flight: enough to go on while a report is saved, yet little is sent after its erasure.
+_READ_AHEAD = 3
+_MOST_RESTING = 256
 _GRACE_SECONDS = 10
 _LONG_WAIT_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 900
@@ -87,7 +89,7 @@ class _Round(Generic[J]):
         self._may_send = threading.Condition(model.lock)
         with model.lock:
             model.senders.add(self._may_send)
-        self._read_ahead = max(_READ_AHEAD, 8 * model.pace.concurrency)
+        self._read_ahead = _READ_AHEAD * model.pace.concurrency
         self._ready: deque[_Attempt[J]] = deque()
         self._resting: list[tuple[float, int, _Attempt[J]]] = []
         self._in_flight = self._senders = 0
@@ -119,8 +121,10 @@ class _Round(Generic[J]):
     # The caller's thread
 
     def _tend(self, jobs: Iterator[J]) -> bool:
-        """Reads jobs, then waits until there is something to do. False once the round is over."""
-        while self._room_for_jobs() > 0 and not self._report_is_due():
+        """Waits until there is something to do, and reads jobs. False once the round is over."""
+        with self._model.lock:
+            self._needs_caller.wait_for(self._caller_is_needed, self._report_at - time.monotonic())
+        for _ in range(self._room_for_jobs()):
             if (job := next(jobs, None)) is None:
                 self._all_read = True
                 break
@@ -128,7 +132,6 @@ class _Round(Generic[J]):
             with self._model.lock:
                 self._enqueue(attempt)
         with self._model.lock:
-            self._needs_caller.wait_for(self._caller_is_needed, self._report_at - time.monotonic())
             notices, self._notices = self._notices, set()
             over = self._is_over()
         for notice in notices:
@@ -152,7 +155,10 @@ class _Round(Generic[J]):
             self._may_send.notify_all()
 
     def _room_for_jobs(self) -> int:
-        return 0 if self._all_read or self._stop else self._read_ahead - len(self._ready) - len(self._resting)
+        is_full = self._all_read or self._stop or len(self._resting) >= _MOST_RESTING
+        # Fresh jobs show at less cost than retries whether a model is of any use.
+        probes = HOPELESS_AFTER if self._line.triage.is_in_doubt else 0
+        return 0 if is_full else self._read_ahead + probes - len(self._ready)
 
     def _report_is_due(self) -> bool:
         return len(self._answers.done) >= REPORT_SIZE or time.monotonic() >= self._report_at
@@ -188,6 +194,8 @@ class _Round(Generic[J]):
                 if isinstance(started, _Call):
                     # Each sender wakes the next, rather than all waking for one free place.
                     self._may_send.notify()
+                    if self._caller_is_needed():
+                        self._needs_caller.notify()
                     return started
                 self._may_send.wait(None if started == math.inf else started)
             return None

@@ -14,6 +14,7 @@ from memkiln.llm.request import SMALLEST_LIMIT, THINKING_ROOM, Dialect, Terms, T
 
 MAX_UNUSABLE = 5
 MAX_FAULTS = 8
+HOPELESS_AFTER = 50
 # Time-outs are slow and may be billed, so fewer are borne.
 FAULT_WEIGHTS = {Kind.SERVER_FAULT: 1, Kind.DROPPED: 1, Kind.TIMEOUT: 3}
 
@@ -21,7 +22,6 @@ _MAX_REFUSALS = 2
 _MAX_ADJUSTMENTS = 12
 _MAX_ROOM = 4
 _MAX_THINKING_ROOM = 32_768
-_HOPELESS_AFTER = 50
 
 _CAUSES = {
     Kind.BAD_KEY: "{host} refused the API key{label}. Set OPENAI_API_KEY to a key that may use {model}.",
@@ -73,6 +73,10 @@ class Triage:
         # Different jobs in a row whose first reply was of no use, so that one bad job cannot condemn the model.
         self._useless = 0
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._useless >= 2
+
     def decide(self, job: Job, tries: Tries, terms: Terms, reply: Reply) -> Verdict:
         """Raises `ModelUnavailable` if no request can succeed."""
         match reply.kind:
@@ -96,10 +100,10 @@ class Triage:
         return _CAUSES[reply.kind].format(host=self._host, model=self._model, label=label)
 
     def check_usefulness(self) -> None:
-        if self._useless >= _HOPELESS_AFTER:
+        if self._useless >= HOPELESS_AFTER:
             self._useless = 0
             raise ModelUnavailable(
-                f"{_HOPELESS_AFTER} different requests in a row got no usable reply from {self._model} at "
+                f"{HOPELESS_AFTER} different requests in a row got no usable reply from {self._model} at "
                 f"{self._host}. Check that it is a chat model that can write JSON, or name another."
             )
 
@@ -109,7 +113,7 @@ class Triage:
                 raise InvalidReply("it was empty")
             value = job.parse(reply.text)
         except InvalidReply as invalid:
-            if not self._has_worked and (tries.unusable or self._useless >= 2):
+            if not self._has_worked and (tries.unusable or self.is_in_doubt):
                 # Some servers take a schema and ignore it.
                 self.dialect = replace(self.dialect, schema_in_prompt=True)
             cause = f"{self._model} gave no usable reply: {invalid}. Run again, or try a stronger model."
