@@ -125,6 +125,13 @@ def test_a_task_ends_when_it_is_done_or_its_time_is_up():
     assert world.take(said(3, "Renewed the passport.", "task", kind="working", tense="past")).as_of(4) == []
 
 
+def test_an_event_that_names_a_whole_task_ends_it():
+    world = World().take(said(0, "Needs to send the invoice.", "task", kind="working"))
+    assert world.take(said(3, "Sent the invoice.", "work", kind="episodic", tense="past")).current == [
+        "Sent the invoice."
+    ]
+
+
 def test_the_narrowest_lifetime_applies():
     policy = replace(POLICY, lifetime_days={"semantic": 100, "semantic.home": 10})
     world = World(policy=policy).take(city(0, "Oslo"), said(0, "Is tall."))

@@ -8,13 +8,17 @@ from memkiln.consolidation.claims import Claim
 from memkiln.schemas.basics import period_end
 from memkiln.schemas.history import Relation
 from memkiln.schemas.topics import OTHER
-from memkiln.text import negation_at, stems
+from memkiln.text import negation_at, stem, stems
 
 _CEASED = re.compile(r"no longer|any ?more|\b(?:stopped|quit|gave up|given up|ya no|nicht mehr|não mais)\b|不再", re.I)
 _LEFT = re.compile(
     r"\b(?:left|quit|resigned|laid off|fired|retired|moved (?:out|away)|broke up|divorced|dej[éó]|gekündigt)\b", re.I
 )
 _OWING = stems("need must should want plan going todo get yet")
+_IRREGULAR = """bought:buy brought:bring built:build drew:draw fed:feed found:find gave:give got:get made:make met:meet
+paid:pay ran:run rang:ring saw:see sent:send sold:sell spoke:speak taught:teach threw:throw told:tell took:take went:go
+wrote:write"""
+_PRESENT_OF = {stem(past): stem(present) for past, present in (pair.split(":") for pair in _IRREGULAR.split())}
 _NEGATING = stems("not no never longer anymore more don't doesn't isn't stopped quit gave given")
 
 
@@ -127,11 +131,11 @@ def entities(claim: Claim) -> set[str]:
 
 def _reports_done(report: Claim, task: Claim) -> bool:
     """An event must name the whole task. A report that was labelled as a finished task need only name most of it."""
-    wanted = task.words - _OWING
+    wanted, said = task.words - _OWING, report.words | {_PRESENT_OF.get(word, word) for word in report.words}
     if report.mode == "past":
-        return bool(wanted) and wanted <= report.words and negation_at(report.first.content) is None
+        return bool(wanted) and wanted <= said and negation_at(report.first.content) is None
     same_value = bool(report.value) and report.value == task.value
-    return same_value or 2 * len(report.words & wanted) > min(len(report.words), len(wanted))
+    return same_value or 2 * len(said & wanted) > min(len(report.words), len(wanted))
 
 
 def _on_different_dates(new: Claim, old: Claim) -> bool:

@@ -27,7 +27,7 @@ Change = Callable[[Db, int], list[str]]
 
 
 def remember(settings: Settings, user: str, text: str, labels: Mapping[str, str | None]) -> RunReport:
-    """`labels` may give kind, topic, attribute, value, subject and namespace. With no topic, a named model labels it."""
+    """`labels` may give kind, topic, attribute, value, subject and namespace. With no topic, a named model does."""
     given = {name: value for name, value in labels.items() if value is not None}
     if not user:
         raise UsageError("The user's id is empty. Give it with --user ID.")

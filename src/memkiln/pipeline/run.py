@@ -1,5 +1,6 @@
 """One run: its record in the ledger, its locks, and whoever watches it."""
 
+import gc
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -99,6 +100,7 @@ def open_run(
         if command in LONG_COMMANDS:
             stack.enter_context(_only_long_run(settings, command, watcher))
         stack.enter_context(ledger.kept_open())
+        stack.enter_context(_rare_collections())
         started = time.monotonic()
         with ledger.write() as db:
             run_id = runs.start(db, command)
@@ -117,6 +119,17 @@ def open_run(
             report.awaiting_review = count_awaiting(db)
             runs.finish(db, run_id, "done" if report.ok else "incomplete", report.model, report.counts())
         report.seconds = round(time.monotonic() - started, 2)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A run makes millions of objects that stay alive. By default, Python would search them all again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 5, 5)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager
