@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from memkiln.ledger.database import LIST, Db, listed
-from memkiln.ledger.memories import _CURRENT, _VALID_AT, RevisionRow
+from memkiln.ledger.memories import CURRENT, VALID_AT, RevisionRow
 from memkiln.schemas.memory import Memory
 from memkiln.schemas.observation import Rejection
 from memkiln.schemas.progress import SessionHead
@@ -75,7 +75,7 @@ def users(db: Db, now: datetime, words: str, number: int) -> Page[UserRow]:
     having, wanted = _has_words("user_id", words)
     sql = f"""
         SELECT user_id, sum(memory), sum(session), max(said) FROM (
-            SELECT user_id, ({_CURRENT})::INT memory, 0 AS session, NULL said FROM memories WHERE recorded_to IS NULL
+            SELECT user_id, ({CURRENT})::INT memory, 0 AS session, NULL said FROM memories WHERE recorded_to IS NULL
             UNION ALL SELECT user_id, 0, 1, (body ->> 'last_said_at')::TIMESTAMPTZ FROM sessions)
         GROUP BY 1 HAVING {having}"""
     return _page(db, sql, "4 DESC NULLS LAST, 1", [now, *wanted], number, UserRow)
@@ -88,7 +88,7 @@ def knows_user(db: Db, user_id: str) -> bool:
 
 def search(db: Db, now: datetime, user_id: str, wanted: Search, number: int) -> Matches:
     has_words, words = _has_words("content", wanted.words)
-    rows = f"FROM memories WHERE user_id = ? AND recorded_to IS NULL AND {_VALID_AT if wanted.as_of else _CURRENT}"
+    rows = f"FROM memories WHERE user_id = ? AND recorded_to IS NULL AND {VALID_AT if wanted.as_of else CURRENT}"
     rows += f" AND {has_words}"
     parameters: list[object] = [user_id, *([wanted.as_of] * 2 if wanted.as_of else [now]), *words]
     if wanted.entity:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from memkiln.ledger.database import LIST, Db, listed
 from memkiln.schemas.revision import Revision, Version
 
-_CURRENT = "valid_to IS NULL AND coalesce(expires_at > ?, true)"
-_VALID_AT = "valid_from <= ? AND coalesce(least(valid_to, expires_at) > ?, true)"
+CURRENT = "valid_to IS NULL AND coalesce(expires_at > ?, true)"
+VALID_AT = "valid_from <= ? AND coalesce(least(valid_to, expires_at) > ?, true)"
 
 
 class Stub(NamedTuple):
@@ -48,7 +48,7 @@ def built(version: Version, fingerprint: str) -> Built:
 def stubs(db: Db, user_ids: Collection[str], now: datetime) -> dict[str, list[Stub]]:
     found: dict[str, list[Stub]] = {user_id: [] for user_id in user_ids}
     sql = (
-        f"SELECT user_id, key, fingerprint, id, observation_ids, {_CURRENT} FROM memories "
+        f"SELECT user_id, key, fingerprint, id, observation_ids, {CURRENT} FROM memories "
         f"WHERE recorded_to IS NULL AND user_id IN {LIST}"
     )
     for user_id, *stub in db.rows(sql, now, listed(user_ids)):
@@ -75,7 +75,7 @@ def valid(
     """What was current, or true at `as_of`, as the store has it now or had it at `known_at`."""
     recorded = "recorded_from <= ? AND coalesce(recorded_to > ?, true)" if known_at else "recorded_to IS NULL"
     bodies = db.column(
-        f"SELECT body FROM memories WHERE user_id = coalesce(?, user_id) AND {_VALID_AT if as_of else _CURRENT} "
+        f"SELECT body FROM memories WHERE user_id = coalesce(?, user_id) AND {VALID_AT if as_of else CURRENT} "
         f"AND {recorded} ORDER BY user_id, valid_from, id",
         user_id,
         *([as_of, as_of] if as_of else [known_at or now]),
@@ -86,7 +86,7 @@ def valid(
 
 def count_by_owner(db: Db, now: datetime) -> dict[str, int]:
     return dict(
-        db.rows(f"SELECT user_id, count(*) FROM memories WHERE recorded_to IS NULL AND {_CURRENT} GROUP BY 1", now)
+        db.rows(f"SELECT user_id, count(*) FROM memories WHERE recorded_to IS NULL AND {CURRENT} GROUP BY 1", now)
     )
 
 
