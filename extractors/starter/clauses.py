@@ -58,7 +58,12 @@ def clauses_of(turn: str, context: str) -> list[Clause]:
 
 def _in_sentence(turn: str, start: int, end: int, language: Language) -> Iterator[Clause]:
     asks = _ASKS.search(turn[max(start, end - _LOOKAHEAD) : end]) is not None
-    for first, last in _stretches(turn, start, end, language):
+    stretches = list(_stretches(turn, start, end, language))
+    first, comma = stretches[-1][0], turn.rfind(", ", stretches[-1][0], end)
+    # "I love hiking, any good trails?" asks only after its last comma.
+    if asks and comma > 0 and language.opens("personal", turn[first:comma][:LONGEST_CLAUSE]):
+        stretches[-1:] = (first, comma), (comma + 2, end)
+    for first, last in stretches:
         if last - first > LONGEST_CLAUSE:
             continue
         text = _without_tail(turn[first:last], language)
@@ -75,12 +80,13 @@ def _stretches(turn: str, start: int, end: int, language: Language) -> Iterator[
     for gap in _BREAK.finditer(turn, start, end):
         if gap.start() <= start:
             continue
-        ahead = turn[gap.end() : min(gap.end() + _LOOKAHEAD, end)]
-        if gap[0].isspace() and not language.opens("joiner", ahead):
+        link = turn[gap.end() : min(gap.end() + _LOOKAHEAD, end)]
+        if gap[0].isspace() and not language.opens("joiner", link):
             continue
         following = _past_lead_in(turn, gap.end(), end, language)
         ahead = turn[following : min(following + _LOOKAHEAD, end)]
-        is_hard = gap[0][0] in ";；" or language.opens("question", ahead)
+        is_consequence = gap[0][0] == "," and language.opens("consequence", link)
+        is_hard = gap[0][0] in ";；" or is_consequence or language.opens("question", ahead)
         so_far = turn[start : min(gap.start(), start + LONGEST_CLAUSE)]
         is_lead_up = language.is_all("companion" if gap[0].isspace() else "lead_up", so_far)
         if is_hard or (language.opens("opener", ahead) and not is_lead_up):

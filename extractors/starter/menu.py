@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from memkiln.extractors.starter.statements import Statement
 from memkiln.schemas.topics import DEFAULT_TOPICS, OTHER, Catalogue
-from memkiln.text import stem
+from memkiln.text import negation_at, stem
 
 # A small model picks a name for what it sees far more reliably than it picks "none".
 DISCARDS = ("chat", "feeling", "request", "trivia")
@@ -34,9 +35,17 @@ _PLAIN_LABELS = {
     "hobby": Slot("hobby", "interest"),
     "likes": Slot("preference", "likes"),
     "trait": Slot(OTHER),
-    "owns": Slot(OTHER),
+    "fact": Slot(OTHER),
     "event": Slot(OTHER),
 }
+# Where the words fit an attribute, what else they may mean. Any other label would only hide the change.
+_RIVALS = {
+    "city": ("trip",),
+    "employer": ("trip", "education", "hobby"),
+    "job": ("trait", "relative", "hobby", "sport", "condition", "education"),
+    "name": ("trait",),
+}
+_USUAL = Catalogue(topics=DEFAULT_TOPICS)
 
 
 class Labels:
@@ -52,14 +61,14 @@ class Labels:
         named = {(s.attribute if s.attribute and uses[s.attribute] == 1 else "_".join(map(str, s))): s for s in slots}
         self.slots = named | topics | _PLAIN_LABELS
 
-    @property
+    @cached_property
     def added(self) -> dict[str, str]:
         """The labels that an operator added, each with its topic's description."""
-        topics, usual = self._catalogue.topics, Catalogue(topics=DEFAULT_TOPICS)
+        topics = self._catalogue.topics
         return {
             label: topics[slot.topic].description if slot.topic in topics else ""
             for label, slot in self.slots.items()
-            if slot.topic not in usual.topics or (slot.attribute and not usual.declares(*slot))
+            if slot.topic not in _USUAL.topics or (slot.attribute and not _USUAL.declares(*slot))
         }
 
     def menu(self, statement: Statement) -> dict[str, tuple[str, ...]]:
@@ -67,23 +76,27 @@ class Labels:
         phrases = _phrases(statement.of_them or statement.text)
         if statement.mood != "fact":
             return {"instruction" if statement.mood == "instruction" else "task": phrases}
-        discards = {} if statement.forget else dict.fromkeys(DISCARDS, phrases)
+        discards = {label: phrases for label in DISCARDS if not statement.forget and _fits(statement, label)}
         if statement.about and statement.about.is_pet:
             return {"pet": (statement.about.name or statement.about.relation,)} | discards
-        cued, free = {}, {}
-        for label, slot in self.slots.items():
-            if values := _cued_values(statement, slot):
-                cued[label] = values
-            elif slot.topic not in ("instruction", "task") and not self._needs_cue(slot):
-                free[label] = phrases
-        # Where the words fit an attribute, a vaguer label for the same thing would only hide the change.
-        topics = {self.slots[label].topic for label in cued}
-        vaguer = {label for label in free if self.slots[label].topic in topics or label == "event"} - {"trait"}
-        return cued | {label: values for label, values in free.items() if not (cued and label in vaguer)} | discards
+        cued = {label: values for label, slot in self.slots.items() if (values := _cued_values(statement, slot))}
+        if cued and cued.keys().isdisjoint(_RIVALS):
+            discards = {}
+        if cued:
+            others = [*(rival for label in cued for rival in _RIVALS.get(label, ())), *self.added]
+        else:
+            others = [label for label, slot in self.slots.items() if _is_open(statement, slot)]
+        return cued | {label: phrases for label in others if label in self.slots} | discards
 
-    def _needs_cue(self, slot: Slot) -> bool:
-        """A wrong label of this kind would retire a true memory, so the model's word alone is not enough."""
-        return slot.topic in DEFAULT_TOPICS and slot.attribute in DEFAULT_TOPICS[slot.topic].single
+
+def _is_open(statement: Statement, slot: Slot) -> bool:
+    """A wrong label that holds one value would retire a true memory, so for those the model's word is not enough."""
+    return slot.topic not in ("instruction", "task") and not _USUAL.holds_one(*slot) and _fits(statement, slot.topic)
+
+
+def _fits(statement: Statement, name: str) -> bool:
+    needs = statement.language.table("needs").get(name)
+    return needs is None or statement.language.compiled(needs).search(statement.text) is not None
 
 
 def reply_schema(menu: dict[str, tuple[str, ...]]) -> dict[str, Any]:
@@ -118,6 +131,6 @@ def _phrases(text: str) -> tuple[str, ...]:
         text[first.start() : last.end()]
         for place, first in enumerate(words)
         for last in words[place : place + _LONGEST_VALUE]
-        if stem(first[0]) and stem(last[0])
+        if stem(first[0]) and stem(last[0]) and negation_at(first[0]) is None
     )
     return tuple(dict.fromkeys(runs)) or (text,)

@@ -26,6 +26,8 @@ def candidate(
     is_relative = when and dates.resolve(when, session.said_at(turn), tense=tense) and not dates.is_absolute(when)
     if when and is_relative and kind != "working" and not session.undated:
         text = _without(when, text)
+    if value and catalogue.holds_one(*slot):
+        text = _cut_after(value, text, language)
     if statement.is_phrase:
         slot, value, text = _named_for_forgetting(statement, slot)
     return Candidate(
@@ -44,10 +46,17 @@ def candidate(
     )
 
 
-def _without(ending: str, text: str) -> str:
+def _without(when: str, text: str) -> str:
     """Unless that would leave a word such as "from" dangling."""
-    rest = re.sub(rf",? {re.escape(ending)}$", "", text, flags=re.I)
+    rest = re.sub(rf",? {re.escape(when)}$", "", text, flags=re.I)
     return rest if stem(rest.rpartition(" ")[2]) else text
+
+
+def _cut_after(value: str, text: str, language: Language) -> str:
+    """A memory that a new value will replace must not take another fact with it."""
+    head, found, rest = text.partition(value)
+    more = language.find("afterthought", rest)
+    return head + found + rest[: more.start()] if more else text
 
 
 def _kind_and_tense(statement: Statement, holds_one: bool) -> tuple[Kind, Tense]:
