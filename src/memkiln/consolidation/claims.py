@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Literal
 
@@ -15,36 +16,36 @@ Mode = Literal["state", "past", "plan", "task", "done", "forget"]
 
 # A calendar date is stored as midnight UTC, and ends this much later in the westernmost zone.
 _ZONE_SLACK = timedelta(hours=12)
+_NO_VALUE = frozenset[str]()
 
 
 class Claim:
     """What one or more observations say in the same words, with the same labels."""
 
-    __slots__ = (
-        "denied",
-        "first",
-        "key",
-        "mode",
-        "observations",
-        "single",
-        "slot",
-        "subject",
-        "text",
-        "value",
-        "words",
-    )
-
     def __init__(self, key: str, first: Observation, subject: str, text: str, catalogue: Catalogue) -> None:
         self.key, self.first, self.subject, self.text = key, first, subject, text
         self.observations: list[Observation] = []
         self.slot = subject, first.topic, first.attribute, first.namespace
-        self.words = stems(first.content)
-        self.value = _value(first.value) if first.value else frozenset[str]()
-        # It says that the value does not hold.
-        self.denied = bool(first.value) and denies(first.content, first.value or "")
+        self.value = _value(first.value) if first.value else _NO_VALUE
         # Its attribute holds one value at a time.
         self.single = catalogue.holds_one(first.topic, first.attribute)
         self.mode = _mode(first, self.single)
+
+    # The rest is needed only of a claim that meets another, which most of a large user's do not.
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return stems(self.first.content)
+
+    @cached_property
+    def denied(self) -> bool:
+        """It says that the value does not hold."""
+        return denies(self.first.content, self.first.value or "")
+
+    @cached_property
+    def period(self) -> tuple[datetime, datetime] | None:
+        start, precision = self.first.occurred_at, self.first.occurred_precision
+        return (start, period_end(start, precision)) if start and precision else None
 
 
 def position(observation: Observation) -> datetime:
@@ -89,6 +90,7 @@ def _mode(observation: Observation, single: bool) -> Mode:
     return "past" if observation.tense == "past" or (observation.kind == "episodic" and not single) else "state"
 
 
+@lru_cache(maxsize=4096)
 def _value(value: str) -> frozenset[str]:
     # "Berlin, Germany" is Berlin.
     return whole_stems(value.partition(", ")[0]) or frozenset([value.casefold()])

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from memkiln.consolidation.claims import Claim
-from memkiln.schemas.basics import period_end
 from memkiln.schemas.history import Relation
 from memkiln.schemas.topics import OTHER
 from memkiln.text import negation_at, stem, stems
@@ -139,10 +138,6 @@ def _reports_done(report: Claim, task: Claim) -> bool:
 
 
 def _on_different_dates(new: Claim, old: Claim) -> bool:
-    a, b = new.first, old.first
-    if new.mode not in ("past", "plan") or not (a.occurred_at and a.occurred_precision):
+    if new.mode not in ("past", "plan") or not (new.period and old.period):
         return False
-    if not (b.occurred_at and b.occurred_precision):
-        return False
-    ends = period_end(a.occurred_at, a.occurred_precision), period_end(b.occurred_at, b.occurred_precision)
-    return min(ends) <= max(a.occurred_at, b.occurred_at)
+    return new.period[1] <= old.period[0] or old.period[1] <= new.period[0]

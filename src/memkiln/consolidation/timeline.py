@@ -87,7 +87,8 @@ class Timeline:
 
     def take(self, observation: Observation, claim: Claim, *, shown: bool) -> None:
         """An observation that is not shown still retires what it replaced, so forgetting revives nothing."""
-        bearings = self._bearings(observation, claim)
+        keys = [claim, *_index_keys(claim)]
+        bearings = self._bearings(observation, claim, keys[1:])
         beaten = {statement: found for statement, found in bearings.items() if found.effect == "retires"}
         trusted = observation.origin != "assistant"
         if not trusted and any(statement.trusted for statement in beaten):
@@ -101,18 +102,18 @@ class Timeline:
         standing = {s: found for s, found in bearings.items() if s in s.thread.statements}
         repeated = next((s for s, found in standing.items() if found.effect == "same"), None)
         if repeated:
-            self._add(repeated, observation, claim)
+            self._add(repeated, observation, claim, keys)
             repeated.thread.intervals[-1].events.append(Event("repeated", observation.id, standing[repeated].reason))
             return
         thread, event = self._place(observation, beaten, standing)
         self._count += 1
         statement = Statement(self._count, thread)
-        self._add(statement, observation, claim)
+        self._add(statement, observation, claim, keys)
         thread.change((*thread.statements, statement), since, event)
 
-    def _bearings(self, observation: Observation, claim: Claim) -> dict[Statement, Bearing]:
+    def _bearings(self, observation: Observation, claim: Claim, keys: list[object]) -> dict[Statement, Bearing]:
         corrected = self._corrections.get(claim, frozenset())
-        keys = [*_index_keys(claim), *self._case.related.get(claim, ()), *corrected]
+        keys = [*keys, *self._case.related.get(claim, ()), *corrected]
         if claim.mode in ("done", "past") and claim.subject in self._with_tasks:
             keys += (("task", claim.subject, word) for word in claim.words)
         near = {s for key in keys if key in self._live for s in islice(reversed(self._live[key]), _LOOK_BACK)}
@@ -184,12 +185,12 @@ class Timeline:
             return thread, Event("updated", observation.id, found.reason, statement.thread.id)
         return thread, Event("created", observation.id, "nothing known said this")
 
-    def _add(self, statement: Statement, observation: Observation, claim: Claim) -> None:
+    def _add(self, statement: Statement, observation: Observation, claim: Claim, keys: list[object]) -> None:
         statement.observations.append(observation)
         statement.trusted |= observation.origin != "assistant"
         statement.thread.last_said = max(statement.thread.last_said, observation.said_at)
         statement.claims[claim] = None
-        for key in (claim, *_index_keys(claim)):
+        for key in keys:
             self._live[key][statement] = None
 
     def _has_expired(self, thread: Thread, now: datetime) -> bool:
