@@ -10,6 +10,14 @@ from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.run import Watcher
 from memkiln.settings import Settings
 
+_CLIENT_DEFAULTS = {
+    # The terminal has the command's own report.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    # By default, each message to a server that has gone holds up the command for a minute.
+    "PREFECT_CLIENT_MAX_RETRIES": "1",
+}
+
 
 def launch(command: str, work: Work, settings: Settings, terminal: Watcher) -> RunReport:
     """Either way the work happens in this process, under these settings, which Prefect is not told."""
@@ -17,8 +25,7 @@ def launch(command: str, work: Work, settings: Settings, terminal: Watcher) -> R
     if not (url := os.environ.get("PREFECT_API_URL") or served_at(settings.paths)):
         return run(terminal)
     configure_client(settings.paths, url)
-    # The terminal has the command's own report.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.update(_CLIENT_DEFAULTS | dict(os.environ))
     return _as_flow(command, run, terminal)
 
 

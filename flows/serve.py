@@ -41,27 +41,20 @@ def serve(
         if listener:
             say("Starting Prefect's server. The first start can take half a minute.")
             stack.enter_context(running_server(home, listener))
-        _check_server(url)
 
         def ready() -> None:
             announce(home, url)
             say(f"The deployment ingest{plan.suffix} reads {', '.join([*paths, 'the inbox'])} at {cron} ({zone}).")
             say(f"The UI is at {get_current_settings().ui_url} and Ctrl-C stops it all.")
 
-        serve_deployments(plan, ready, say)
-
-
-def _check_server(url: str) -> None:
-    from prefect import get_client
-
-    try:
-        with get_client(sync_client=True) as client:
-            client.read_deployments(limit=1)
-    except Exception as error:  # noqa: BLE001 - the client's errors share no base class
-        raise MemkilnError(
-            f"The Prefect server at {host_of(url)} cannot be used ({type(error).__name__}). Check PREFECT_API_URL, "
-            "which ends in /api, and its key; or unset it to start a server here."
-        ) from None
+        try:
+            serve_deployments(plan, ready, say)
+        except Exception as error:  # noqa: BLE001 - the client's errors share no base class
+            remedy = "Check the free disk space" if listener else "Check that server, PREFECT_API_URL and its key"
+            raise MemkilnError(
+                f"Serving through Prefect at {host_of(url)} failed with {type(error).__name__}. {remedy}, then "
+                "start `memkiln serve` again."
+            ) from None
 
 
 def _name_among_others(home: Home) -> str:

@@ -107,10 +107,12 @@ class FlowWatcher(Watcher):
 
     def _as_task(self, kind: str, name: str, work: Callable[[], None]) -> None:
         errors: list[Exception] = []
+        started = False
 
         @task(name=kind, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
         def step() -> State:
-            before = len(self._failures())
+            nonlocal started
+            started, before = True, len(self._failures())
             try:
                 work()
             except Exception as error:  # noqa: BLE001 - raised again outside the task
@@ -118,7 +120,9 @@ class FlowWatcher(Watcher):
             problems = [*self._failures()[before:], *map(_without_text, errors)]
             return _failed(problems) if problems else Completed()
 
-        step(return_state=True)
+        self._tell(lambda: step(return_state=True))
+        if not started:
+            work()
         if errors:
             raise errors[0]
 

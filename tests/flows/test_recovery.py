@@ -52,7 +52,7 @@ def test_failed_comparisons_and_embeddings_keep_the_paid_extraction(model, trans
     model.tasks["compare"] = lambda messages, facts: {"related": "none"}
     model.embed = lambda request: (401, {})
     failures = " ".join(backfill(settings, [transcripts]).failures)
-    assert "comparison failed" in failures and "Publishing failed" in failures
+    assert "compare stage failed" in failures and "Publishing failed" in failures
     model.tasks, model.embed, model.requests = {}, embed, []
     assert backfill(settings, []).ok
     assert "extract" not in {request["response_format"]["json_schema"]["name"] for request in model.requests}

@@ -22,6 +22,7 @@ from memkiln.flows.launch import launch
 from memkiln.flows.serve import serve
 from memkiln.home import Home
 from memkiln.pipeline.backfill import backfill
+from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.run import Watcher
 from memkiln.settings import load_settings
 from tests.flows import story
@@ -147,7 +148,20 @@ def test_a_command_does_its_work_though_prefect_is_down(served, in_process, dead
     monkeypatch.setenv("PREFECT_API_URL", dead_url)
     with temporary_settings({PREFECT_API_URL: dead_url}):
         report = launch("backfill", partial(backfill, paths=[], scheduled=True), load_settings(max_tokens=1), terminal)
-    assert report.sessions == {"pending": 4} and "not fully recorded" in terminal.notice.call_args[0][0]
+    assert "Stopped at the budget" in report.failures[0] and "not fully recorded" in terminal.notice.call_args[0][0]
+
+
+def test_a_run_goes_on_if_prefect_fails_midway(served, in_process, monkeypatch):
+    monkeypatch.setattr("memkiln.flows.watcher.create_progress_artifact", mock.Mock(side_effect=ConnectionError))
+    terminal, done = mock.Mock(wraps=Watcher()), []
+
+    def work(settings, watcher, executor):
+        watcher.stage("first", lambda: watcher.progress("first", 1, 2))
+        watcher.stage("second", lambda: watcher.each("ab", done.append))
+        return RunReport(1, "backfill")
+
+    assert launch("backfill", work, load_settings(), terminal).ok
+    assert done == ["a", "b"] and "goes on without it" in terminal.notice.call_args[0][0]
 
 
 def test_the_work_pool_file_names_the_same_flows(served):
