@@ -45,7 +45,7 @@ def test_a_file_with_no_owner_is_refused_by_name_until_one_is_given(product):
     path = product.folder / "chat.json"
     path.write_text(json.dumps([{"role": "user", "content": "I live in Oslo"}]))
     assert "chat.json" in product.run("backfill", path, code=1).err
-    assert "give no time" in product.run("backfill", path, "--user", "ana").err
+    assert "No time is given" in product.run("backfill", path, "--user", "ana").err
     assert product.contents("--user", "ana") == ["Lives in Oslo."]
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from memkiln.cli.console import HomeOption, JsonOption, UserOption, notice, parse_time, print_json, settings
+from memkiln.counting import counted
 from memkiln.errors import UsageError
 
 Format = Literal["jsonl", "parquet", "markdown"]
@@ -56,7 +57,7 @@ def export(
     if as_json:
         print_json({"path": str(output), "format": chosen, "memories": len(memories)})
     else:
-        notice(f"Exported {len(memories)} memories to {output}.", "")
+        notice(f"Exported {counted(len(memories), 'memory', 'memories')} to {output}.", "")
 
 
 def _format_of(output: Path | None) -> Format:

@@ -18,6 +18,7 @@ from memkiln.cli.console import (
     settings,
     shown,
 )
+from memkiln.counting import counted
 
 if TYPE_CHECKING:
     from memkiln.ledger.memories import RevisionRow
@@ -87,7 +88,7 @@ def diff(run_id: RunArgument, home: HomeOption = None, as_json: JsonOption = Fal
     (record, revisions), rejections = views.diff(chosen, run_id), views.list_rejections(chosen, run_id=run_id)
     if as_json:
         return print_json({"run": record, "revisions": [row._asdict() for row in revisions], "rejections": rejections})
-    say(f"Run {record.id}, {record.command}, {record.state}: {len(revisions)} changes.")
+    say(f"Run {record.id}, {record.command}, {record.state}: {counted(len(revisions), 'change')}.")
     for owner in dict.fromkeys(row.user_id for row in revisions):
         _show_revisions([row for row in revisions if row.user_id == owner], owner)
     if rejections:
@@ -113,14 +114,14 @@ def status(
         return print_json(fields | {"spend": [row._asdict() for row in found.spend], "listed_sessions": listed})
     say(f"Home: {chosen.home}")
     say("Sessions: " + ", ".join(f"{count:,} {state}" for state, count in found.sessions.items()))
-    say(f"Memories: {sum(found.memories.values()):,}, of {len(found.memories):,} users")
+    say(f"Memories: {sum(found.memories.values()):,}, of {counted(len(found.memories), 'user')}")
     if found.awaiting_review:
-        say(f"{found.awaiting_review} changes await `memkiln review`.", "yellow")
+        say(f"{counted(found.awaiting_review, 'item awaits', 'items await')} `memkiln review`.", "yellow")
     if found.erasure_unfinished:
         say("An erasure was interrupted, so its text may be on the disk. `memkiln maintain` finishes it.", "red")
     if found.users_behind:
         say(
-            f"{len(found.users_behind)} users' changes are not published yet. `memkiln backfill` finishes that.",
+            f"Changes of {counted(len(found.users_behind), 'user')} are unpublished. `memkiln backfill` finishes that.",
             "yellow",
         )
     if listed:

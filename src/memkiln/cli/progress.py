@@ -7,6 +7,7 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from memkiln.cli.console import err, notice, print_json, print_table
+from memkiln.counting import counted
 from memkiln.pipeline.report import RunReport
 from memkiln.pipeline.run import Watcher
 
@@ -56,7 +57,7 @@ def conclude(report: RunReport, as_json: bool) -> None:
     else:
         print_table((f"Run {report.run_id}", report.command), report.summary())
     if report.awaiting_review:
-        notice(f"{report.awaiting_review} changes await `memkiln review`.")
+        notice(f"{counted(report.awaiting_review, 'item awaits', 'items await')} `memkiln review`.")
     show_problems(report.warnings, report.failures)
 
 

@@ -33,7 +33,7 @@ _QUOTES_SHOWN = 2
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Look")(recall)
+    app.command(rich_help_panel="Agents")(recall)
     app.command(rich_help_panel="Agents")(context)
 
 

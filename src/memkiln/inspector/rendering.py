@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
+from memkiln.counting import counted
 from memkiln.inspector import addresses
 from memkiln.schemas.basics import Precision
 
@@ -49,10 +50,6 @@ def _minute(time: datetime) -> str:
     return f"{_day(time)}, {time.astimezone(UTC):%H:%M}"
 
 
-def _counted(count: int, one: str = "", many: str = "") -> str:
-    return f"{count:,} {one if count == 1 or not one else many or one + 's'}".strip()
-
-
 def _sentence(text: str) -> str:
     """A name such as `home.city` keeps its case."""
     return text if re.match(r"\w+\.\w", text) else text[:1].upper() + text[1:]
@@ -78,7 +75,7 @@ _environment.filters.update(
     pieces=_pieces,
     day=_day,
     minute=_minute,
-    counted=_counted,
+    counted=counted,
     sentence=_sentence,
     with_code=_with_code,
     changed=_changed,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 
+from memkiln.counting import counted
 from memkiln.errors import ModelUnavailable, Paused, UsageError
 from memkiln.ledger import runs, sessions, todo
 from memkiln.llm.connect import open_model
@@ -55,7 +56,7 @@ def reextract(
             if not heads:
                 raise UsageError("There is no session to extract anew. `memkiln status --sessions` lists them.")
             if dropped := sum(head.dropped_turns > 0 for head in heads):
-                run.warn(f"{dropped} sessions lost turns to the retention period. What came of those turns stays.")
+                run.warn(f"Retention dropped turns of {counted(dropped, 'session')}. What came of those turns stays.")
             heads = [head for head in heads if head.dropped_turns < len(head.turns)]
             again = {"state": "pending", "reason": "it is to be extracted anew", "failures": 0, "fruitful_turns": ()}
             updates = (

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from memkiln.counting import counted
 from memkiln.extractors.choose import extractor_for
 from memkiln.extractors.interface import ExtractionJob, Extractor, Grounded
 from memkiln.ledger import Db, Ledger, histories, runs, sessions, todo
@@ -45,7 +46,7 @@ def extract(run: Run, model: ChatModel, *, retry_set_aside: bool) -> None:
     heads = [head for head in unfinished if retry_set_aside or not head.set_aside]
     if len(heads) < len(unfinished):
         run.warn(
-            f"{len(unfinished) - len(heads)} sessions failed in {SET_ASIDE_AFTER} runs and are set aside. "
+            f"Set aside, after failing in {SET_ASIDE_AFTER} runs: {counted(len(unfinished) - len(heads), 'session')}. "
             "`memkiln status` lists them, and `memkiln backfill` retries them."
         )
     if heads:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from itertools import islice
 
 from memkiln import inbox, readers
+from memkiln.counting import counted
 from memkiln.ledger import Db, sessions
 from memkiln.pipeline.arrivals import Arrivals
 from memkiln.pipeline.report import RunReport
@@ -65,8 +66,8 @@ def ingest(run: Run, paths: Sequence[str], user: str | None) -> None:
         run.warn(f"--user {user} was not used: the sessions name their own user, and are stored under {named}.")
     if run.report.undated:
         run.warn(
-            f"{run.report.undated} sessions give no time, so each is dated by its file's last change, and words such "
-            'as "yesterday" get no date. Add `started_at` to date them.'
+            f"No time is given for {counted(run.report.undated, 'session')}, so each is dated by its file's last "
+            'change, and words such as "yesterday" get no date. Add `started_at` to date them.'
         )
 
 
@@ -124,7 +125,7 @@ def _sessions_in(
         yield stored, found
     if ownerless:
         report.failures.append(
-            f"{source.name}: refused {ownerless} sessions that name no user. Say whose they are with --user ID."
+            f"{source.name}: refused {counted(ownerless, 'session')} with no user. Name the owner with --user ID."
         )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from memkiln.counting import counted
 from memkiln.llm.jobs import Usage
 
 
@@ -53,7 +54,7 @@ class RunReport:
 
     def summary(self) -> list[tuple[str, str]]:
         """Labelled lines for people. What did not happen is left out."""
-        tokens = f"{self.calls:,} calls, {self.prompt_tokens:,} prompt and {self.completion_tokens:,} reply tokens"
+        tokens = f"{self.prompt_tokens:,} prompt and {self.completion_tokens:,} reply tokens"
         lines = {
             "files": _tally(self.files),
             "sessions read": _tally(self.arrivals),
@@ -61,8 +62,8 @@ class RunReport:
             "observations": f"{self.observations:,}" if self.sessions else "",
             "rejected": _tally(self.rejections),
             "memories": _tally(self.changes) or "no change",
-            "published": f"{self.rows_published:,} rows" if self.rows_published else "",
-            "model": f"{self.model}: {tokens}" if self.calls else "",
+            "published": counted(self.rows_published, "row") if self.rows_published else "",
+            "model": f"{self.model}: {counted(self.calls, 'call')}, {tokens}" if self.calls else "",
             "cost": "" if self.cost is None else f"{self.cost:.4f}",
             "time": f"{self.seconds:.1f} s" if self.seconds else "",
         }
