@@ -52,7 +52,10 @@ def clauses_of(turn: str, context: str) -> list[Clause]:
             if language.opens("supposing", clause.text) and not language.find("standing", clause.text):
                 break
             if not (is_pasted(turn, clause.start, clause.end) or _CODE.search(clause.text)):
-                found.append(clause)
+                is_move = language.find("move", sentence[: 2 * LONGEST_CLAUSE]) is not None
+                found.append(
+                    replace(clause, text=language.replaced("after_a_move", clause.text)) if is_move else clause
+                )
     return found
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from memkiln.extractors.grounding.forgetting import asks_to_forget
 from memkiln.extractors.interface import Piece
 from memkiln.extractors.starter.clauses import LONGEST_CLAUSE, Clause, clauses_of
 from memkiln.extractors.starter.language import Language
@@ -89,6 +90,9 @@ class _Speaker:
         language, text = clause.language, clause.text
         if request := language.opens("forget", text):
             yield from self._to_forget(piece, text[request.end() :].strip(" ,:"), language)
+            return
+        if asks_to_forget(text) and not language.find("standing", text):
+            # Its object is unclear, and keeping its words would do the opposite of what it asks.
             return
         if (correction := language.opens("correction", text)) and self.latest:
             text = _corrected(self.latest[-1], text[correction.end() :].strip(" ,"))
