@@ -46,7 +46,7 @@ class Cast:
                 recent = (someone for turn in reversed(self._recent) for someone in reversed(turn))
                 fitting = (s for s in recent if not language.compiled(rule["never"]).fullmatch(s.relation))
                 if someone := next(fitting, None):
-                    return rule["as"].format(someone.phrase) + text[opening.end() :]
+                    return str(rule["as"]).format(someone.phrase) + text[opening.end() :]
         return text
 
     def subject_of(self, text: str, language: Language, *, whole: bool = True) -> tuple[Someone, str] | None:

@@ -79,6 +79,7 @@ class Repository:
 
 
 def _network_errors() -> tuple[type[Exception], ...]:
+    import httpx2
     from huggingface_hub import errors
 
-    return errors.HTTPError, errors.LocalEntryNotFoundError, errors.FileMetadataError, ConnectionError
+    return httpx2.HTTPError, errors.LocalEntryNotFoundError, errors.FileMetadataError, ConnectionError
