@@ -57,7 +57,7 @@ class Cluster(Executor):
         self._broken: ModelUnavailable | None = None
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        claim = [self._name, uuid4().hex] if fn is send else None  # type: ignore[comparison-overlap]
+        claim = [self._name, uuid4().hex] if fn is send else None
         return self._waiters.submit(self._call, Errand(partial(fn, *args, **kwargs), claim))
 
     def close(self) -> None:
@@ -86,7 +86,7 @@ class Cluster(Executor):
                 raise self._broken
             if not self._client:
                 telemetry.turn_off()
-                from prefect_dask import DaskTaskRunner
+                from prefect_dask.task_runners import DaskTaskRunner
 
                 logging.getLogger("prefect.task_runner").setLevel(logging.WARNING)
                 runner = DaskTaskRunner(address=self._address, client_kwargs={"timeout": PATIENCE_SECONDS})

@@ -6,8 +6,7 @@ Each run reads the settings anew. Keys and the home are no parameters, since Pre
 from functools import partial
 from typing import Annotated
 
-from prefect import flow
-from prefect.states import State
+from prefect import State, flow
 from pydantic import Field
 
 from memkiln.errors import UsageError

@@ -20,9 +20,10 @@ class Errand:
         from distributed import get_client
 
         if self.claim:
-            if get_client().get_metadata(self.claim, False):
+            scheduler: Any = get_client()
+            if scheduler.get_metadata(self.claim, False):
                 return Response("dropped", {"error": {"type": "WorkerLost"}})
-            get_client().set_metadata(self.claim, True)
+            scheduler.set_metadata(self.claim, True)
         try:
             return self.call()
         except MemkilnError as error:

@@ -30,12 +30,16 @@ def launch(command: str, work: Work, settings: Settings, terminal: Watcher) -> R
 
 
 def _as_flow(command: str, run: Callable[[Watcher], RunReport], terminal: Watcher) -> RunReport:
-    from prefect import flow, tags
+    from prefect import State, flow, tags
 
     from memkiln.flows.watcher import FlowWatcher
 
     watcher = FlowWatcher(terminal)
-    followed = flow(lambda: watcher.follow(run), name=f"memkiln-{command}", flow_run_name=command, persist_result=False)
+
+    @flow(name=f"memkiln-{command}", flow_run_name=command, persist_result=False)
+    def followed() -> State:
+        return watcher.follow(run)
+
     try:
         with tags("command line"):
             followed(return_state=True)

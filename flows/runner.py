@@ -13,12 +13,12 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from prefect import Flow, get_client
+from prefect import Flow, State, get_client
 from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterId, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
-from prefect.states import Crashed, State
+from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
 from memkiln.errors import UsageError
@@ -56,7 +56,7 @@ async def _serve(plan: Plan, on_ready: Callable[[], None], say: Say) -> None:
     runner = Runner(name=f"memkiln{plan.suffix}", query_seconds=_POLL_SECONDS, prefetch_seconds=_POLL_SECONDS)
 
     async def deploy(flow: Flow[..., Any], **options: Any) -> UUID:
-        ended = [partial(_tell_ending, say)]
+        ended: list[Any] = [partial(_tell_ending, say)]
         hooked = flow.with_options(
             on_running=[_bind_to_parent], on_completion=ended, on_failure=ended, on_crashed=ended
         )

@@ -11,14 +11,14 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 from uuid import UUID
 
-from prefect import get_client, get_run_logger, task
+from prefect import State, get_client, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
-from prefect.states import Cancelled, Completed, Failed, State
+from prefect.states import Cancelled, Completed, Failed
 
 from memkiln.errors import MemkilnError
 from memkiln.flows.report import as_markdown, headline
@@ -130,7 +130,7 @@ class FlowWatcher(Watcher):
         if self._bar:
             update_progress_artifact(self._bar, percent, description)
         else:
-            self._bar = create_progress_artifact(percent, description=description)
+            self._bar = cast(UUID, create_progress_artifact(percent, description=description))
 
     def _tell(self, request: Callable[[], object]) -> None:
         """The work does not depend on Prefect's server, so it goes on if that fails."""
