@@ -19,6 +19,7 @@ USER = "user"
 ASSISTANT = "assistant"
 
 _MONTHS = {"year": 12, "season": 3, "month": 1}
+_canonical_json = json.JSONEncoder(default=str, sort_keys=True).encode
 
 
 class Record(BaseModel):
@@ -29,7 +30,7 @@ class Record(BaseModel):
 
 def digest(*parts: object, length: int = 16) -> str:
     """A stable hexadecimal id for these values."""
-    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:length]
+    return hashlib.sha256(_canonical_json(parts).encode()).hexdigest()[:length]
 
 
 def period_end(start: datetime, precision: Precision) -> datetime:

@@ -4,9 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from py_rust_stemmers import SnowballStemmer
+
+from memkiln.cues import Cues
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af"
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
@@ -15,9 +18,10 @@ _LETTERS = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
 _WORD = re.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:['’][^\W_{_UNSPACED}]+|[+#]+)?")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+|[+#]+)?")
 _LONGEST_WORD = 24
+_REMEMBERED_WORDS = 65536
 _CLAUSE_BREAK = re.compile(
-    r"[.!?;:,]+(?=\s|$)|[\n。！？；，、—]|\s-\s|\b(?:and|but|because|though|although|while|pero|aber|mais|mas|und)\b",
-    re.I,
+    r"[.!?;:,]+(?=\s|$)|[\n。！？；，、—]|\s-\s"
+    r"|\b(?=[ABMPTUWabmptuw])(?i:and|but|because|though|although|while|pero|aber|mais|mas|und)\b"
 )
 _NEGATION = re.compile(
     r"\b(?:not|never|cannot|nor|neither|no longer|no more|stopped|quit|gave up|given up|dont|doesnt|didnt|isnt"
@@ -27,6 +31,11 @@ _NEGATION = re.compile(
 )
 # In Portuguese "no" means "in the".
 _BARE_NO = re.compile(r"\b[Nn]o (?=[a-zá-ú])")
+_NEGATION_CUES = Cues(
+    " no | not | never | cannot | nor | neither | stopped | quit | gave up | given up | dont | doesnt | didnt | isnt "
+    "| nicht | kein| nie | nunca | não | nao | pas | jamais | non | niet | geen | не | нет | t "
+    "|不|没|沒|않|없|안 |못 |ない|なかった|ではなく|ません"
+)
 _PORTUGUESE = re.compile(r"[ãõç]|\b(?:é|em|uma?|da|dos|com|eu|meu|minha|mor[ao]|trabalh\w+|estud[ao]|gost[ao])\b", re.I)
 _FILLER = frozenset(
     """a about also am an and any are as at be been being but by can could did do does for from had has have having he
@@ -62,15 +71,29 @@ def content_words(text: str) -> list[Word]:
     return [Word(*match.span(), found) for match in _WORD.finditer(text) if (found := stem(match[0]))]
 
 
+class _Readings(dict[str, tuple[str, ...]]):
+    """What `read` makes of each word, worked out when first asked."""
+
+    def __init__(self, read: Callable[[str], Iterable[str]]) -> None:
+        self._read = read
+
+    def __missing__(self, word: str) -> tuple[str, ...]:
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        bare = word.rstrip(".,!?")
+        found = self[word] = tuple(self._read(word)) if bare == word else self[bare]
+        return found
+
+
 def by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], frozenset[str]]:
-    """For a reading that never looks across a space: each distinct word is read once, and remembered."""
-    read_word = lru_cache(maxsize=65536)(lambda word: tuple(read(word)))
+    """For a reading that never looks across a space, nor at the marks that end a word: each word is read once."""
+    read_word = _Readings(read).__getitem__
 
     def read_text(text: str) -> frozenset[str]:
         spaced = text.split()
         if len(text) > _LONGEST_WORD * len(spaced):
             return frozenset(read(text))
-        return frozenset().union(*map(read_word, spaced))
+        return frozenset(chain.from_iterable(filter(None, map(read_word, spaced))))
 
     return read_text
 
@@ -78,7 +101,7 @@ def by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], frozenset[s
 @lru_cache(maxsize=8192)
 @by_word
 def stems(text: str) -> Iterable[str]:
-    return filter(None, map(stem, _WORD.findall(text)))
+    return filter(None, map(stem, _words(text)))
 
 
 @lru_cache(maxsize=65536)
@@ -88,6 +111,7 @@ def stem(word: str) -> str:
     return whole[:_STEM_LENGTH] if whole.isalpha() else whole
 
 
+@lru_cache(maxsize=65536)
 def whole_stem(word: str) -> str:
     """A stem that keeps long names apart. Empty for a filler word."""
     lowered = word.casefold().replace("’", "'").removesuffix("'s")
@@ -96,7 +120,7 @@ def whole_stem(word: str) -> str:
 
 @by_word
 def whole_stems(text: str) -> Iterable[str]:
-    return filter(None, map(whole_stem, _WORD.findall(text)))
+    return filter(None, map(whole_stem, _words(text)))
 
 
 def clauses(text: str) -> list[tuple[int, int]]:
@@ -107,6 +131,8 @@ def clauses(text: str) -> list[tuple[int, int]]:
 
 def negation_at(text: str) -> int | None:
     """Where the first negating word stands."""
+    if not _NEGATION_CUES.occur_in(text):
+        return None
     found = _NEGATION.search(text) or _BARE_NO.search(text)
     if found is None or (found.re is _BARE_NO and _PORTUGUESE.search(text)):
         return None
@@ -134,6 +160,10 @@ def estimate_tokens(text: str) -> int:
     """About four ASCII characters to a token, and about a token for every other character."""
     ascii_length = len(text.encode("ascii", "ignore"))
     return (ascii_length + 3) // 4 + len(text) - ascii_length
+
+
+def _words(text: str) -> list[str]:
+    return [text] if text.isascii() and text.isalnum() else _WORD.findall(text)
 
 
 def _unaccented(word: str) -> str:

@@ -46,7 +46,7 @@ def extract(run: Run, model: ChatModel, *, retry_set_aside: bool) -> None:
     heads = [head for head in unfinished if retry_set_aside or not head.set_aside]
     if len(heads) < len(unfinished):
         run.warn(
-            f"Set aside, after failing in {SET_ASIDE_AFTER} runs: {counted(len(unfinished) - len(heads), 'session')}. "
+            f"Failed in {SET_ASIDE_AFTER} runs, and set aside: {counted(len(unfinished) - len(heads), 'session')}. "
             "`memkiln status` lists them, and `memkiln backfill` retries them."
         )
     if heads:
