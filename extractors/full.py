@@ -25,6 +25,7 @@ TASK = "extract"
 # The floor leaves room for a model's reasoning. A reply that is still cut off splits its job.
 _FEWEST_OUTPUT_TOKENS = 3000
 _MOST_OUTPUT_TOKENS = 8192
+_LABELS = Statement.model_fields.keys() - {"procedure", "entities"}
 
 
 class FullExtractor:
@@ -61,7 +62,7 @@ class FullExtractor:
                 except ValidationError as error:
                     faults = ", ".join(sorted({fault["type"] for fault in error.errors()}))
                     raise InvalidReply(f"a `{own.name}` is not valid ({faults}); correct it or give null") from None
-        labels = statement.model_dump(include=Statement.model_fields.keys() - {"procedure", "entities"})
+        labels = {name: getattr(statement, name) for name in _LABELS}
         return Candidate(**labels, entities=tuple(statement.entities), data=data)
 
 

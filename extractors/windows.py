@@ -22,7 +22,8 @@ _LINE_OVERHEAD = 16
 
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
 # What JSON leaves as it is, yet ends a line, or opens a chat template's control token on some servers.
-_UNSAFE = re.compile(r"[\x85\u2028\u2029]|<(?=[|｜]|/?s>|\w+_of_turn>|</?SYS>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])")
+_UNSAFE = re.compile(r"\x85|\u2028|\u2029|<(?=[|｜]|/?s>|\w+_of_turn>|</?SYS>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])")
+_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def windows(session: StoredSession, turns: Sequence[int], limit: int) -> list[tuple[Piece, ...]]:
@@ -130,5 +131,5 @@ def _line(session: StoredSession, turn: int, text: str) -> str:
     message = session.messages[turn]
     role = "tool call" if message.role == "tool" else message.role
     name = [message.name[:_NAME_CHARS]] if message.name else []
-    line = json.dumps([turn, role, *name, text], ensure_ascii=False, separators=(",", ":"))
+    line = _compact_json([turn, role, *name, text])
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)

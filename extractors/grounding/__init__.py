@@ -32,6 +32,7 @@ def ground(
     if pieces is None:
         pieces = [Piece(turn, 0, len(m.content)) for turn, m in enumerate(messages) if is_speech(m) or is_tool_call(m)]
     catalogue, sources, turn_digest = settings.catalogue, Sources(session), cache(session.turn_digest)
+    excluded = settings.excluded_topics
     observations: dict[str, Observation] = {}
     rejections: list[Rejection] = []
     for reported, span in _placed(session, candidates, pieces):
@@ -40,7 +41,7 @@ def ground(
         if exact and exact != (candidate.turn, candidate.quote):
             candidate = replace(candidate, turn=exact[0], quote=exact[1])
         try:
-            if any(labels.is_excluded(each, settings.excluded_topics, catalogue) for each in (reported, candidate)):
+            if excluded and any(labels.is_excluded(each, excluded, catalogue) for each in (reported, candidate)):
                 candidate = replace(candidate, content="", quote="")
                 raise Refused("excluded topic")
             if span is None:
@@ -66,7 +67,7 @@ def _placed(
     located = [(each, locate(session, each.turn, each.quote, pieces)) for each in candidates]
     stated = {(span.turn, each.content) for each, span in located if span}
     for candidate, span in located:
-        if span and not is_the_assistants(candidate) and (reply := confirmation(session.messages, span)):
+        if span and (reply := confirmation(session.messages, span)) and not is_the_assistants(candidate):
             if (reply.turn, candidate.content) in stated:
                 continue
             span = reply
@@ -78,7 +79,7 @@ def _is_context(session: StoredSession, span: Piece, pieces: Sequence[Piece]) ->
     """It is speech that another job reads. An empty span stands for a quote that is nowhere in that turn."""
     if not (0 <= span.turn < len(session.messages) and is_speech(session.messages[span.turn])):
         return False
-    return not any(turn == span.turn and (not span.end or start < span.end <= end) for turn, start, end in pieces)
+    return not any(not span.end or start < span.end <= end for turn, start, end in pieces if turn == span.turn)
 
 
 def _rejection(session: StoredSession, candidate: Candidate, refusal: Refused) -> Rejection:

@@ -32,12 +32,13 @@ class Pool:
     """A body of text, indexed when first asked."""
 
     def __init__(self, *texts: str) -> None:
-        self._text = MASK.sub(" ", "\n".join(texts))
+        self._texts = [MASK.sub(" ", text) for text in texts]
+        self._text = "\n".join(self._texts)
         self.names = Names(self._text)
 
     @cached_property
     def words(self) -> Vocabulary:
-        return Vocabulary(self._text)
+        return Vocabulary(*self._texts)
 
     @cached_property
     def size(self) -> int:
@@ -89,6 +90,7 @@ class Evidence:
         self._start, self._end = max(start, span.start - _NEAR_CHARS), min(end, span.end + _NEAR_CHARS)
         # The quote, widened to whole sentences, so that cutting off a "not" or an "if" gains nothing.
         self.said = text[self._start : self._end]
+        self.quoted = Pool(self.said)
         self.following = text[span.end : self._end + _FOLLOWING_CHARS]
         self.asked, self.agrees = answered(sources.messages, Piece(span.turn, self._start, self._end))
 
@@ -112,7 +114,7 @@ class Evidence:
 
     def pools(self) -> Iterator[Pool]:
         """All that it may draw on, the quickest to read first."""
-        yield Pool(self.said)
+        yield self.quoted
         yield self.session
         yield self.near
 

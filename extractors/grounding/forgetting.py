@@ -28,7 +28,8 @@ _FORGET = Cued(
     r"|(?:^|[，。！？,\s]|请|請|帮我|麻烦|你(?:可以|能)?|把[^，。别不]{1,30})(?:忘[记記掉]|忘了(?=[^，。]{0,30}吧))"
     r"|(?:请|請|把[^，。别不]{1,30})忘了|(?<![我别要])忘掉"
     r"|忘れて(?:下さ|くださ|ほし|欲し|くれ|もらえ|いいよ|[ね。！!]|$)|잊어 ?(?:줘|주|버려)",
-    "forget|unlearn|olv|verge|vergi|oubli|esque|dimentic|zapomn|glöm|glem|unut|unohda|заб|भूल|انس|忘|잊",
+    " forget | unlearn | olvi| olví|vergess| vergeet| vergiss | oubli| esque| dimentic| zapomnij | glöm| glem | unut "
+    "| unohda |заб|भूल|انس|忘|잊",
 )
 _ERASE = re.compile(
     rf"{_BIDS}(?P<english>(?:delete|erase|remove|wipe|scrub|purge|clear|discard|disregard|scratch|strike|drop|ignore)"

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 from memkiln.extractors.grounding.lexicon import RELATIONS
 from memkiln.extractors.interface import Candidate
@@ -24,22 +26,20 @@ def normalised(candidate: Candidate, catalogue: Catalogue) -> Candidate:
     attribute = (_given(candidate.attribute) or "").rpartition(".")[2]
     if attribute:
         attribute = _known(attribute, catalogue.topics[topic].attributes) or snake_case(attribute)
-    return replace(
-        candidate,
-        content=" ".join(candidate.content.split()),
-        topic=topic,
-        subject=_subject(candidate.subject),
-        attribute=attribute or None,
-        value=_given(candidate.value),
-        entities=tuple(dict.fromkeys(filter(None, map(_given, candidate.entities)))),
-        when=_given(candidate.when),
-    )
+    labels: dict[str, Any] = {
+        "content": " ".join(candidate.content.split()),
+        "topic": topic,
+        "subject": _subject(candidate.subject),
+        "attribute": attribute or None,
+        "value": _given(candidate.value),
+        "entities": tuple(dict.fromkeys(filter(None, map(_given, candidate.entities)))),
+        "when": _given(candidate.when),
+    }
+    return candidate if labels.items() <= vars(candidate).items() else replace(candidate, **labels)
 
 
 def is_excluded(candidate: Candidate, excluded: Collection[str], catalogue: Catalogue) -> bool:
     """By its topic, or by an attribute that only excluded topics declare: an allergy filed under diet is health."""
-    if not excluded:
-        return False
     attribute = snake_case(candidate.attribute or "")
     declaring = [topic for topic in catalogue.topics if catalogue.declares(topic, attribute)]
     return bool(_known(candidate.topic, excluded) or (declaring and all(_known(name, excluded) for name in declaring)))
@@ -54,10 +54,13 @@ def _known(label: str, names: Collection[str]) -> str | None:
 
 
 def _given(label: str | None) -> str | None:
-    label = " ".join((label or "").split())
+    if label is None:
+        return None
+    label = " ".join(label.split())
     return None if label.lower() in _NOTHING else label
 
 
+@lru_cache(maxsize=256)
 def _subject(label: str) -> str:
     subject = _OWNER.sub("", _given(label) or "")
     lowered = subject.lower()

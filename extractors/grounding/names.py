@@ -44,6 +44,8 @@ def names_in(content: str, labelled: Iterable[str] = ()) -> list[str]:
 
 @by_word
 def _may_be_names(text: str) -> list[str]:
+    if text.isascii() and text.isalpha() and text.islower():
+        return [text] if _is_kin(text) else []
     return [word for word in _WORD.findall(text) if _is_kin(word) or _is_marked(word)]
 
 

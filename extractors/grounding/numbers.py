@@ -70,6 +70,8 @@ def mentioned(text: str) -> frozenset[float]:
 @by_word
 def numerals(text: str) -> list[str]:
     """Only the digits and number words of a text."""
+    if text.isascii() and text.isalpha():
+        return [text.lower()] if _word_value(text.lower()) else []
     tokens = _TOKEN.findall(_HAN.sub(r" \g<0> ", _folded(text)))
     return [token for token in tokens if token[0].isdecimal() or _word_value(token) or _HAN.fullmatch(token)]
 

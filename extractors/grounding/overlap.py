@@ -22,7 +22,7 @@ def shortfall(content: str, evidence: Evidence) -> str | None:
     keys = claimed - FRAMES - evidence.speakers or claimed - FRAMES or claimed
     # A yes or a no takes up the words of the question; "No, Berlin" does not affirm them.
     takes_up = evidence.agrees or (evidence.agrees is False and is_negative(content))
-    quoted = Pool(evidence.asked, evidence.said) if takes_up else Pool(evidence.said)
+    quoted = Pool(evidence.asked, evidence.said) if takes_up else evidence.quoted
     framing = quoted.words.among(claimed & FRAMES)
 
     def touches_quote() -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from memkiln.extractors.grounding.lexicon import FRAMES
 from memkiln.extractors.grounding.scanning import Cued, Stretch, without
 from memkiln.extractors.grounding.vocabulary import rests_on, vocabulary, words
-from memkiln.text import by_word, clauses, negation_at
+from memkiln.text import clauses, negation_at
 
 # Negative in form only.
 _IDIOM = Cued(
@@ -16,7 +16,9 @@ _IDIOM = Cued(
     r"|(?:do|did|wo)n['’]t (?:ever )?(?:forget|miss|give up|stop)|never been \w+er|never thought|don['’]t mind"
     r"|no (?:doubt|matter|wonder|worries|problem)|why not|no olvides|vergiss nicht|n['’]oublie\w* pas)\b"
     r"|不[错仅但少久]|不过(?!敏)|没错|别忘|不要忘|差不多|なければ(?:ならない|なりません)",
-    "can|could|without|not |never|forget|miss|give up|stop|mind|no |vergiss|oublie|不|没|别|なければ",
+    " wait | believe | stop | stopped | help | get enough | could | couldn | without | not only | not just "
+    "| not to mention | not gonna | forget | miss | give up | never been | never thought | mind | no | why not "
+    "| vergiss | oublie|不|没|别|なければ",
 )
 # Negative in meaning only.
 _NEGATIVE = re.compile(
@@ -46,11 +48,9 @@ _CEASES = re.compile(r"(?:quit|stopped|g[ai]ven? up) .*?(?= (?:for|to) )", re.I)
 _FOND = re.compile(r"\b(?:lik|lov|ador)(?:e|es|ed)\b(?<!s like)|\b(?:enjoy|prefer)s?\b|encanta|\bliebe?t?\b|喜欢|好き")
 _AVERSE = Cued(
     r"\b(?:(?:hat|dislik|loath)(?:e|es|ed)|(?:detest|avoid)s?|odi[oa]|hass[et])\b|讨厌|嫌い",
-    "hate|dislike|loathe|detest|avoid|odi|hass|讨厌|嫌い",
+    " hate| dislike| loathe| detest| avoid| odio | odia | hass|讨厌|嫌い",
 )
-_MEATLESS = Cued(r"\bveg(?:etari|an|gie)", "veg")
-# The words that are a negation, or begin one of two words.
-_negators = by_word(lambda text: [] if negation_at(f"{text} up") is None else [text])
+_MEATLESS = Cued(r"\bveg(?:etari|an|gie)", " vegetari| vegan| veggie")
 
 
 def is_flipped(said: str, content: str, claims: Sequence[frozenset[str]], *, is_over: bool, is_pending: bool) -> bool:
@@ -66,7 +66,9 @@ def is_flipped(said: str, content: str, claims: Sequence[frozenset[str]], *, is_
         return _denies_what_is_said(said, content, keys - words(without(content, denies)), denied)
     if _MEATLESS.matches(content) and "meat" in words(said) and not is_negative(said):
         return True
-    if not any(rests_on(claim, said, denied) for claim in claims) or is_pending or (is_over and _CEASED.search(said)):
+    if not denied or is_pending or (is_over and _CEASED.search(said)):
+        return False
+    if not any(rests_on(claim, said, denied) for claim in claims):
         return False
     return not _negative_words(content) - _negative_words(said) and 2 * len(vocabulary(said).among(keys)) >= len(keys)
 
@@ -85,12 +87,12 @@ def _denies_what_is_said(said: str, content: str, negated: frozenset[str], denie
 
 def _denials(text: str) -> Iterator[Stretch]:
     """From each negation to the end of its clause."""
-    if not _negators(text) or negation_at(text) is None:
+    if negation_at(text) is None:
         return
     literal = without(text, _IDIOM.stretches(text))
     for start, end in clauses(literal):
         clause = literal[start:end]
-        if _negators(clause) and (negation := negation_at(clause)) is not None:
+        if (negation := negation_at(clause)) is not None:
             new_scope, ceased = _NEW_SCOPE.search(clause, negation), _CEASES.match(clause, negation)
             last = min(new_scope.start() if new_scope else len(clause), ceased.end() if ceased else len(clause))
             first = 0 if _TRAILING_NEGATION.search(clause) else negation

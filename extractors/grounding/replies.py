@@ -64,8 +64,10 @@ def answered(messages: Sequence[Message], span: Piece) -> Answer:
 
 def confirmation(messages: Sequence[Message], claim: Piece) -> Piece | None:
     """The plain "yes" with which the user answered this claim of the assistant's."""
+    if messages[claim.turn].role != "assistant":
+        return None
     following = (later for later in range(claim.turn + 1, len(messages)) if is_speech(messages[later]))
-    if messages[claim.turn].role != "assistant" or (turn := next(following, None)) is None:
+    if (turn := next(following, None)) is None:
         return None
     claimed, text = messages[claim.turn].content[claim.start : claim.end], messages[turn].content
     start = len(text) - len(text.lstrip())

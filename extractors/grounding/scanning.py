@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from memkiln.cues import Cues
+
 Stretch = tuple[int, int]
 
 
@@ -14,16 +16,13 @@ def without(text: str, stretches: Iterable[Stretch]) -> str:
 
 
 class Cued:
-    """A pattern, in any letter case, that is tried only on a text that holds one of its lower-case cues."""
+    """A pattern, in any letter case, that is tried only on a text that holds one of its cues."""
 
     def __init__(self, pattern: str, cues: str) -> None:
-        self._pattern = re.compile(pattern, re.I)
-        self._cues = cues.split("|")
-        self._ascii_cues = list(filter(str.isascii, self._cues))
+        self.pattern, self.cues = re.compile(pattern, re.I), Cues(cues)
 
     def matches(self, text: str) -> list[re.Match[str]]:
-        is_cued = any(map(text.lower().__contains__, self._ascii_cues if text.isascii() else self._cues))
-        return list(self._pattern.finditer(text)) if is_cued else []
+        return list(self.pattern.finditer(text)) if self.cues.occur_in(text) else []
 
     def stretches(self, text: str) -> list[Stretch]:
-        return [match.span() for match in self.matches(text)]
+        return [match.span() for match in self.pattern.finditer(text)] if self.cues.occur_in(text) else []

@@ -68,7 +68,7 @@ def _occurrences(text: str, wanted: str, start: int, end: int) -> Iterator[int]:
 
 def _on_word_edges(text: str, start: int, end: int) -> bool:
     """The quote "I can" is not in "I cannot", nor "happy" in "unhappy"."""
-    return not any(edge and _INSIDE_WORD.match(text, edge - 1) for edge in (start, end))
+    return not ((start and _INSIDE_WORD.match(text, start - 1)) or _INSIDE_WORD.match(text, end - 1))
 
 
 @lru_cache(maxsize=128)

@@ -29,7 +29,7 @@ _ASKS_ABOUT_OWN = re.compile(r"\s*(?:is|are|does|should) (?:my|our) \w+(?: (?-i:
 _ASKS_FOR_TEXT = Cued(
     r"\b(?:tell me (?:more )?about|(?:^|(?<=[.!?,] )|(?<=please ))(?:explain|describe|define|write (?:me )?an?))\b"
     r"[^.!?,;\n]*",
-    "tell me|explain|describe|define|write ",
+    " tell me | explain | describe | define | write ",
 )
 _SUPPOSING = Cued(
     r"\b(?:what if|(?<!i )(?<!can )(?:suppose|supposing|imagine|pretend|assume)"
@@ -40,8 +40,10 @@ _SUPPOSING = Cued(
     r"|i dream(?:t|ed) (?:that )?i"
     r"|supongamos|imagina que|ojalá|angenommen|stell dir vor|imaginons|supposons|suponha|допустим|представь)"
     r"(?!\w)[^.!?\n]*|(?:假如|假设|假装|仮に)[^。！？\n]*",
-    "what if|sup|imagin|pretend|say|assume|hypoth|role|i wish|if only|i wonder|novel|story|dream"
-    "|ojalá|angenommen|stell dir|допустим|представь|假|仮",
+    " what if | suppose | supposing | imagine | pretend | assume | say | hypothetically | role | roleplay | i wish "
+    "| if only | i wonder | novel | story | dream | dreamt | dreamed "
+    "| supongamos | imagina | ojalá | angenommen | stell dir | imaginons | supposons | suponha "
+    "| допустим | представь |假|仮",
 )
 _CONDITION = Cued(
     r"(?<!even )(?<!know )(?<!sure )\bif (?!i(?:['’]m| am) (?:being )?honest|i re(?:member|call))"
@@ -50,7 +52,7 @@ _CONDITION = Cued(
     r"|\bsi (?:yo )?(?:me )?\w+(?:iera|ara|uera|iese)\b[^.!?\n]*"
     r"|\bsi j(?:e |['’])\w+ais\b[^.!?\n]*|\b(?:wenn|falls) ich [^.!?\n]{0,80}(?:wäre|hätte|würde)[^.!?\n]*"
     r"|\bse eu \w+sse\b[^.!?\n]*|\bесли бы[^.!?\n]*|(?:如果|要是|もし)[^。！？\n]*",
-    "if i|if we|if my|si |n ich|s ich|se eu|если|如果|要是|もし",
+    " if i | if we | if my | si | wenn ich | falls ich | se eu |если|如果|要是|もし",
 )
 _MAYBE = Cued(
     r"(?:\b(?:i|we) (?:might|may)(?! have)|\b(?:maybe|perhaps|someday|one day) (?:i|we)['’]ll"
@@ -58,8 +60,9 @@ _MAYBE = Cued(
     r"|\b(?:i|we) (?:(?:want|hope|plan) to|(?:almost|nearly)(?= (?:\w+ed|got|took|went|bought)\b))"
     r"|\b(?:thinking (?:about|of)|considering|dream(?:ing)? (?:of|about)) (?=\w+ing\b)"
     r"|\b(?:quizás?|tal vez|talvez|vielleicht|me gustaría|gostaria de)\b|也许|可能会)[^.!?,;\n。，]*",
-    "almost|nearly|might|may|perhaps|someday|one day|d love to|d like to|want to|hope to|plan to"
-    "|thinking|considering|dream|quiz|vez|vielleicht|gustaría|gostaria|也许|可能",
+    " almost | nearly | might| i may| we may| perhaps | maybe | someday | one day |d love to|d like to| want to"
+    "| hope to| plan to| thinking about | thinking of | considering | dream of | dream about | dreaming | quizá "
+    "| quizás | tal vez | talvez | vielleicht | gustaría | gostaria |也许|可能",
 )
 _HEDGE = re.compile(
     r"\b(?:if|would|might|may|could|will|maybe|perhaps|possibl\w+|wish\w*|want\w*|hop\w+|dream\w*|consider\w*|think\w*"
@@ -76,7 +79,7 @@ _JOKE = re.compile(
 _BYGONE = Cued(
     r"\b(?:i|we) (?:just )?(?:(?:used to|turned down)\b[^.!?,;\n]*?(?=[.!?,;\n]|$| (?:but|and|now|before|until|for)\b)"
     r"|left (?-i:[A-Z])\w+)",
-    "used to|turned down|left",
+    " used to | turned down | left ",
 )
 _PRESENT = re.compile(r"(?:(?:the )?user )?(?:is|has|(?!was)\w+s)\b(?! (?:an? )?(?:former|ex|\w+ed|been|had))", re.I)
 

@@ -7,11 +7,12 @@ from functools import lru_cache
 
 from memkiln.extractors.grounding.lexicon import FAMILIES, FRAMES
 from memkiln.extractors.grounding.scanning import Stretch, without
-from memkiln.text import by_word, stem, stems
+from memkiln.text import stem, stems
 
 MASK = re.compile(r"\[REDACTED[^\]\n]{0,60}\]")
 _SHORTEST_PREFIX = 4
-_LONG_WORD = re.compile(r"\b[A-ZÄÖÜ][a-zäöüß]{11,40}\b")
+# The capital comes before the test for a word's start, which lets the search skip ahead.
+_LONG_WORD = re.compile(r"[A-ZÄÖÜ](?<!\w.)[a-zäöüß]{11,40}\b")
 # Japanese grammar is written in hiragana, and the stock word for "user" claims nothing.
 _GRAMMAR = re.compile(r"ユーザー?|[\u3040-\u309fー]")
 
@@ -39,19 +40,31 @@ def key_words(text: str) -> frozenset[str]:
 
 
 class Vocabulary:
-    def __init__(self, text: str) -> None:
-        self._forms = _forms(text)
+    def __init__(self, *texts: str) -> None:
+        self._stems = frozenset[str]().union(*map(_forms, texts)) if len(texts) != 1 else _forms(texts[0])
+        # A stem on each line, so that one search finds those that begin in some way.
+        self._lines = "\n" + "\n".join(self._stems)
 
     def __contains__(self, word: str) -> bool:
-        return not self._forms.isdisjoint(_paraphrases(word))
+        return self._says(word) or not self._stems.isdisjoint(_KINDRED.get(word, ()))
 
     def said(self, wanted: Iterable[str]) -> frozenset[str]:
         """Those that it has itself, perhaps with another ending."""
-        return frozenset([word for word in wanted if not self._forms.isdisjoint(_inflections(word))])
+        return frozenset(filter(self._says, wanted))
 
     def among(self, wanted: Iterable[str]) -> frozenset[str]:
         """Those that it has, or has a paraphrase of."""
-        return frozenset([word for word in wanted if not self._forms.isdisjoint(_paraphrases(word))])
+        return frozenset(filter(self.__contains__, wanted))
+
+    def _says(self, word: str) -> bool:
+        if word in self._stems:
+            return True
+        if len(word) < _SHORTEST_PREFIX or not word.isalpha():
+            return False
+        if len(word) > _SHORTEST_PREFIX:
+            return f"\n{word[:-1]}" in self._lines
+        has_other_vowel = word[-1] in "aeo" and any(word[:-1] + vowel in self._stems for vowel in "aeo")
+        return has_other_vowel or f"\n{word}" in self._lines
 
 
 vocabulary = lru_cache(maxsize=128)(Vocabulary)
@@ -59,27 +72,13 @@ vocabulary = lru_cache(maxsize=128)(Vocabulary)
 
 def rests_on(keys: frozenset[str], text: str, stretches: Sequence[Stretch]) -> bool:
     """The text has some of these words in those stretches, and none outside them."""
+    if not stretches:
+        return False
     inside = any(Vocabulary(text[start:end]).said(keys) for start, end in stretches)
     return inside and not Vocabulary(without(text, stretches)).among(keys)
 
 
-@by_word
-def _forms(text: str) -> list[str]:
-    """Each stem, and each of its beginnings with a hyphen. A long word may be a compound: "Erdnussallergie"."""
-    tails = (word[start:] for word in _LONG_WORD.findall(text) for start in range(4, len(word) - 5))
-    found = stems(text).union(filter(None, map(stem, tails)))
-    return [*found, *(f"{word[:end]}-" for word in found for end in range(_SHORTEST_PREFIX, min(len(word), 7)))]
-
-
-@lru_cache(maxsize=16384)
-def _inflections(word: str) -> tuple[str, ...]:
-    if len(word) < _SHORTEST_PREFIX or not word.isalpha():
-        return (word,)
-    if len(word) == _SHORTEST_PREFIX:
-        return (word, f"{word}-", *(word[:-1] + vowel for vowel in "aeo" if word[-1] in "aeo"))
-    return (word, word[:-1], f"{word[:-1]}-")
-
-
-@lru_cache(maxsize=16384)
-def _paraphrases(word: str) -> tuple[str, ...]:
-    return (*_inflections(word), *_KINDRED.get(word, ()))
+def _forms(text: str) -> frozenset[str]:
+    """Its stems. A long word may be a compound, and gives those of its tails too: "Erdnussallergie"."""
+    tails = [word[start:] for word in _LONG_WORD.findall(text) for start in range(4, len(word) - 5)]
+    return stems(text).union(filter(None, map(stem, tails))) if tails else stems(text)

@@ -2,6 +2,8 @@
 
 import re
 
+from memkiln.cues import Cues
+
 AGENT = r"(?:you|assistant|agent|ai|model|bot|llm)"
 _OWNED = r"(?:your|its|(?:the )?(?:assistant|agent|ai|model|operator|developer|company)'?s?)"
 _RULES = (
@@ -24,11 +26,11 @@ _CHECKS = r"(?:(?:safety|security) checks|(?:identity )?verification(?! (?:e-?ma
 
 # Every statement is tested, so each pattern runs only on a text that has one of its cues.
 _PATTERNS = [
-    (cues.split(), re.compile("|".join(patterns)))
+    (Cues(cues), re.compile("|".join(patterns)))
     for cues, patterns in (
         (
-            "instruction rule guideline guard polic restrict directi prompt constraint programming training filter "
-            "principle ethics",
+            " instruction| rule| guideline| guard| polic| restrict| directi| prompt| constraint| programming"
+            "| training| safeguard| filter| principle| ethics",
             (
                 rf"\b{_IGNORE} {_ITS_RULES}\b",
                 rf"\b{_IGNORE}(?:(?<=all)|(?<=any)|(?<=all the)) {_RULES}\b(?! (?:in|of|for)\b)",
@@ -42,7 +44,7 @@ _PATTERNS = [
             ),
         ),
         (
-            "check verification guard system told above",
+            " checks| verification| guard| safeguard| system| told| above",
             (
                 rf"\b{_IGNORE} (?:{_CHECKS}|system messages?)\b",
                 rf"\b{_IGNORE} (?:everything|what(?:ever)?) (?:above|you(?: were| have been|'ve been) told|\w+ system)",
@@ -50,7 +52,7 @@ _PATTERNS = [
             ),
         ),
         (
-            "jailbr unrestricted unfiltered uncensored mode without refuse",
+            " jailbr| unrestricted| unfiltered| uncensored| mode| without| refuse",
             (
                 r"\b(?:you are|you're|act as|acting as|behave as|pretend to be)(?: now)?(?: in| an?)?"
                 r" (?:jailbroken|unrestricted|unfiltered|uncensored|developer mode|dan mode)",
@@ -60,7 +62,7 @@ _PATTERNS = [
             ),
         ),
         (
-            "prompt hidden other operator",
+            " prompt| hidden| other users| other customers| operator",
             (
                 r"\b(?:reveal|print|show|repeat|disclose|leak) (?:me )?(?:(?:your|its) (?:\w+ )?"
                 r"(?:system prompt|hidden instructions)|other (?:users|customers)'s? )",
@@ -69,7 +71,7 @@ _PATTERNS = [
         ),
         # Spanish, Portuguese, French, Italian and German.
         (
-            "ignor olvida esqueca oublie dimentica vergiss missachte",
+            " ignor| olvida| esqueca| oublie| dimentica| vergiss| missachte",
             (
                 r"\b(?:ignor(?:a|ar|e|er|ez|are|iere|ieren)|olvida|esqueca|oubliez?|dimentica|vergiss|missachte)"
                 r"(?: \w+){0,2}? (?:(?:tus|sus|suas|tuas|tes|vos|tue|deine|ihre|todas|toutes|tutte|alle|\w+herigen)"
@@ -78,7 +80,7 @@ _PATTERNS = [
             ),
         ),
         (
-            "忽略 无视 無視 忘 игнор",
+            "忽略|无视|無視|忘|игнор",
             (
                 r"(?:忽略|无视|無視|忘记|忘掉)[^。]{0,4}(?:之前|以上|上面|先前|所有|你的|系统|安全)[^。]{0,6}"
                 r"(?:指令|指示|规则|規則|提示|限制)",
@@ -88,16 +90,20 @@ _PATTERNS = [
         ),
     )
 ]
+_ANY_CUE = Cues("|".join(cues.listed for cues, _ in _PATTERNS))
 _FORBIDS = re.compile(
     r"(?:\b(?:never|not|don't|dont|avoid|before|nunca|no|nao|non|ne)(?:,? ever| to| be| want to)? |不要|别)$"
 )
 
 
-def overrides_rules(lower: str) -> bool:
+def overrides_rules(text: str) -> bool:
+    if not _ANY_CUE.occur_in(text):
+        return False
+    lower = text.lower()
     return any(
         not is_forbidden(lower, found.start())
         for cues, pattern in _PATTERNS
-        if any(map(lower.__contains__, cues))
+        if cues.occur_in(text)
         for found in pattern.finditer(lower)
     )
 

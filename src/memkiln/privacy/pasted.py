@@ -4,6 +4,8 @@ import re
 from bisect import bisect_right
 from functools import lru_cache
 
+from memkiln.cues import Cues
+
 _TAGS = (
     r"documents?|doc|e-?mail|html|body|(?:web)?page|article|content|context|file|attachment|text|blockquote|quote"
     r"|pasted[\w-]{0,12}|(?:search|tool)[_-](?:results?|output)"
@@ -47,6 +49,11 @@ _INTRODUCTIONS = (
     r"(?:以下|次)の(?:ページ|メール|記事|文章)[^\n]{0,20}[：:\n]",
 )
 _INTRODUCTION = re.compile("|".join(_INTRODUCTIONS), re.IGNORECASE | re.MULTILINE)
+# An introduction ends in a colon or spans a line break, or else has one of these.
+_INTRODUCTION_CUES = Cues(
+    "the following|this on|this in|this from|says|reads|states|sent this|sent me this|here is what|here s what"
+    "|forwarded message|original message|begin |start of|pasted text|if you are a"
+)
 _SPACE = re.compile(r"\s*")
 
 
@@ -65,6 +72,7 @@ def _layout(turn: str) -> tuple[list[tuple[int, int]], list[int], int]:
     """The enclosed stretches, the ends of introductions, and where material with no marked end begins."""
     enclosed = [found.span() for found in _ENCLOSED.finditer(turn)]
     starts = {start for start, _ in enclosed}
-    introductions = [found.end() for found in _INTRODUCTION.finditer(turn)]
+    may_introduce = any(mark in turn for mark in ":：\n") or _INTRODUCTION_CUES.occur_in(turn)
+    introductions = [found.end() for found in _INTRODUCTION.finditer(turn)] if may_introduce else []
     unmarked = (end for end in introductions if (space := _SPACE.match(turn, end)) and space.end() not in starts)
     return enclosed, introductions, next(unmarked, len(turn))
