@@ -1,5 +1,6 @@
 """How far a session, and a run, have come."""
 
+from collections.abc import Container
 from typing import Literal
 
 from pydantic import JsonValue
@@ -26,7 +27,8 @@ class SessionHead(Record):
     turns: tuple[str, ...]
     dropped_turns: int = 0
     generation: int = 0
-    first_run: int
+    # Each stretch of turns, by where it starts, with the run that brought it.
+    arrivals: tuple[tuple[int, int], ...]
 
     state: SessionState = "pending"
     reason: str = ""
@@ -38,6 +40,11 @@ class SessionHead(Record):
     @property
     def key(self) -> tuple[str, str]:
         return self.user_id, self.session_id
+
+    def turns_brought_by(self, run_ids: Container[int]) -> list[int]:
+        ends = [*(start for start, _ in self.arrivals[1:]), len(self.turns)]
+        stretches = zip(self.arrivals, ends, strict=True)
+        return [turn for (start, run_id), end in stretches if run_id in run_ids for turn in range(start, end)]
 
     @property
     def set_aside(self) -> bool:

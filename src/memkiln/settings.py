@@ -24,6 +24,7 @@ from memkiln.schemas.topics import DEFAULT_CATALOGUE, Catalogue, Topic
 
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Share = Annotated[float, Field(ge=0, le=1)]
+Days = Annotated[float, Field(gt=0, le=36_500)]
 Profile = Literal["full", "starter"]
 
 
@@ -72,7 +73,7 @@ class Settings(BaseSettings):
     memory_types: list[str] = []
     prompts_dir: FullPath | None = None
     summaries: bool = False
-    lifetime_days: dict[str, PositiveFloat] = {}
+    lifetime_days: dict[str, Days] = {}
     hold_share: Share = 0.3
     hold_min: PositiveInt = 10
     prune_below: Share | None = None
@@ -83,7 +84,7 @@ class Settings(BaseSettings):
     redact_contacts: bool = False
     redact_patterns: dict[str, str] = {}
     excluded_topics: list[str] = []
-    retention_days: PositiveFloat | None = None
+    retention_days: Days | None = None
     share_playbooks: bool = False
     share_min_users: Annotated[int, Field(ge=2)] = 3
 

@@ -1,6 +1,7 @@
 """The command line."""
 
 import os
+import re
 import sys
 
 
@@ -14,6 +15,9 @@ def main() -> None:
     # DuckDB and LanceDB create their own files, and those too are for the owner alone.
     os.umask(0o077)
     try:
+        # Bytes that are not valid in the terminal's encoding arrive as surrogates. Only a file's name may hold them.
+        if any(re.search("[\ud800-\udfff]", word) and not os.path.lexists(word) for word in sys.argv[1:]):
+            raise UsageError("An argument is not valid text. Set the terminal to UTF-8, and type it again.")
         app(prog_name="memkiln")
     except MemkilnError as error:
         notice(f"Error: {error}", "red")

@@ -76,6 +76,6 @@ def parse_time(text: str | None, flag: str) -> datetime | None:
         return None
     try:
         time = datetime.fromisoformat(text)
-    except ValueError:
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         raise UsageError(f"{flag} {text!r} is not a time. Write it as 2025-07-01 or 2025-07-01T09:00:00Z.") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from memkiln.schemas.progress import SessionHead
 
 MemoryArgument = Annotated[str, typer.Argument(help="A memory's id, or the start of it.", metavar="ID")]
-RunArgument = Annotated[int, typer.Argument(help="A run's number, as `status` lists it.", metavar="RUN")]
+RunArgument = Annotated[
+    int, typer.Argument(help="A run's number, as `status` lists it.", metavar="RUN", min=1, max=2**31 - 1)
+]
 
 _CONTEXT_CHARACTERS = 200
 

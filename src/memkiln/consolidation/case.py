@@ -9,6 +9,7 @@ from typing import Self
 
 from memkiln.consolidation import forgetting
 from memkiln.consolidation.claims import Claim, claims_in_order
+from memkiln.consolidation.mentions import Mentions
 from memkiln.consolidation.neighbours import Neighbours
 from memkiln.consolidation.policy import Policy
 from memkiln.consolidation.standing import in_force
@@ -72,7 +73,8 @@ class Case:
     def aimed_at(self) -> dict[Claim, set[Claim]]:
         """For each operator's act, the claims that it names."""
         acts = [claim for claim in (*self.claims, *self.requests) if claim.first.targets]
-        claim_of = {observation.id: claim for observation, claim in self.ordered} if acts else {}
+        known = (*self._void, *self.ordered) if acts else ()
+        claim_of = {observation.id: claim for observation, claim in known}
         aimed: dict[Claim, set[Claim]] = {}
         for act in acts:
             named = {claim_of[target] for target in act.first.targets if target in claim_of}
@@ -82,19 +84,31 @@ class Case:
         return aimed
 
     def marks(self) -> Iterator[Decision]:
-        """What the requests to forget cover, now."""
+        """What the requests to forget cover, now. Void observations too, since views of the past show those."""
+        if not self.requests:
+            return
+        mentions = Mentions(self.history.sessions, self.in_force.observations)
+        void = list(dict.fromkeys(claim for _, claim in self._void))
         for claim in self.requests:
             judged = self.related.get(claim, {})
             if claim.first.targets:
                 covered = named = sorted(self.aimed_at[claim], key=lambda other: other.key)
             else:
                 named = [claim]
-                covered = [c for c in self.claims if forgetting.covers(claim, c) or judged.get(c) == "retracts"]
+                covered = [
+                    c for c in (*self.claims, *void) if forgetting.covers(claim, c) or judged.get(c) == "retracts"
+                ]
+            former = [old for old in void if any(_repeats(c, old) or _succeeds(c.first, old.first) for c in covered)]
             for request in claim.observations:
                 run_id = self.in_force.runs[request.id]
-                yield from forgetting.marks_for(request, run_id, (o for c in covered for o in c.observations))
+                yield from forgetting.marks_for(request, run_id, (o for c in covered + former for o in c.observations))
                 for thing in named:
-                    yield from forgetting.mentions_of(thing.first, request, run_id, self.history.sessions)
+                    yield from mentions.of(thing.first, request, run_id)
+
+    @cached_property
+    def _void(self) -> list[tuple[Observation, Claim]]:
+        stated = [observation for observation, _ in self.in_force.void.values() if not observation.forget]
+        return claims_in_order(stated, self.subjects, self.policy.catalogue)
 
     def _is_chosen(self, a: Claim, b: Claim) -> bool:
         if "forget" not in (a.mode, b.mode):

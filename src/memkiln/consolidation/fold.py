@@ -37,7 +37,7 @@ def fold(case: Case, holds: Sequence[Decision] = ()) -> Folded:
     recorded = dict.fromkeys(d for d in case.in_force.decisions if d.action in ("mark", "mention"))
     folded.new_marks = [mark for mark in dict.fromkeys(case.marks()) if mark not in recorded]
     folded.marks = [*recorded, *folded.new_marks]
-    forgotten = apply_marks(case.in_force.observations, folded.marks)
+    forgotten = apply_marks([*case.in_force.observations, *(o for o, _ in case.in_force.void.values())], folded.marks)
     folded.marked = forgotten.observation_ids | forgotten.trimmed.keys()
 
     accepted, rejected, pruned = (case.in_force.targets(action) for action in ("accept", "reject", "prune"))

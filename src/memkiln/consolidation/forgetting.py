@@ -1,5 +1,6 @@
 """Requests to forget: what they cover, and the marks that make them stick."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,15 @@ from memkiln.schemas.basics import ASSISTANT
 from memkiln.schemas.history import Decision
 from memkiln.schemas.observation import Observation
 from memkiln.schemas.topics import OTHER
-from memkiln.schemas.transcript import StoredSession
 from memkiln.text import clauses, content_words, stems, whole_stems
 
 # With no value to go by, the share of a request's words that a statement must have.
 _MIN_OVERLAP = 0.75
+_EVERYTHING = re.compile(
+    r"\b(?:everything|all)(?: (?:that|what))? (?:(?P<known>(?:you(?: have|'ve)? \w+ )?about me|you (?:know|remember))"
+    r"|I(?: have|'ve)?(?: just)? (?:said|told you))(?:,? please)?\W*$",
+    re.I,
+)
 _ASKING = stems("forget delete remove all everything anything details information")
 
 
@@ -27,6 +32,10 @@ class Forgotten:
 
 def covers(request: Claim, claim: Claim) -> bool:
     """Whether a request to forget clearly names this claim."""
+    if not request.value and (everything := _EVERYTHING.search(request.first.quote)):
+        # "Forget everything I said" is how people start a chat afresh, so it reaches no further than its session.
+        sessions = {o.session_id for o in request.observations}
+        return bool(everything["known"]) or all(o.session_id in sessions for o in claim.observations)
     same_topic = request.first.topic == claim.first.topic
     about_subject = claim.subject in (request.subject, ASSISTANT)
     if request.value:
@@ -63,7 +72,7 @@ def precedes(observation: Observation, request: Observation) -> bool:
 def marks_for(request: Observation, run_id: int, covered: Iterable[Observation]) -> Iterator[Decision]:
     """A mark on the request's own words, and on each observation that it covers."""
     for observation in (request, *(o for o in covered if precedes(o, request))):
-        for start, end in _telling_spans(observation.quote, stems(observation.content), stems(request.value or "")):
+        for start, end in telling_spans(observation.quote, stems(observation.content), stems(request.value or "")):
             yield Decision(
                 user_id=request.user_id,
                 run_id=run_id,
@@ -75,30 +84,6 @@ def marks_for(request: Observation, run_id: int, covered: Iterable[Observation])
                 start=observation.start + start,
                 end=observation.start + end,
             )
-
-
-def mentions_of(
-    named: Observation, request: Observation, run_id: int, sessions: Sequence[StoredSession]
-) -> Iterator[Decision]:
-    """Where the user named the forgotten thing before the request, or the assistant ever did."""
-    wanted = stems(named.value or named.content)
-    for session in sessions if wanted else ():
-        for turn, message in enumerate(session.messages):
-            if message.role not in ("user", "assistant") or not wanted <= stems(message.content):
-                continue
-            place = session.said_at(turn), session.session_id, turn
-            if message.role == "assistant" or place <= said_order(request)[:3]:
-                for start, end in _telling_spans(message.content, wanted, wanted):
-                    yield Decision(
-                        user_id=request.user_id,
-                        run_id=run_id,
-                        action="mention",
-                        session_id=session.session_id,
-                        turn=turn,
-                        turn_digest=session.turn_digest(turn),
-                        start=start,
-                        end=end,
-                    )
 
 
 def apply_marks(observations: Iterable[Observation], marks: Sequence[Decision]) -> Forgotten:
@@ -149,7 +134,7 @@ def _under(observation: Observation, marks: list[Decision]) -> Observation | Lit
     )
 
 
-def _telling_spans(text: str, words: frozenset[str], value: frozenset[str]) -> list[tuple[int, int]]:
+def telling_spans(text: str, words: frozenset[str], value: frozenset[str]) -> list[tuple[int, int]]:
     """The stretches of `text` that say it: from the first to the last of `words`, in the clauses that fit best."""
     found = [word for word in content_words(text) if word.stem in words | value]
     groups = [[word for word in found if start <= word.start < end] for start, end in clauses(text)]

@@ -14,14 +14,15 @@ def fold_guarded(
     """`established` has the observations of each memory that was current before the run."""
     folded = fold(case)
     memory_of = {key: number for number, ids in enumerate(established) for key in ids}
-    accepted = case.in_force.targets("accept")
+    accepted, runs = case.in_force.targets("accept"), case.in_force.runs
 
     def retirements() -> dict[int, dict[str, str]]:
         """For each established memory that is retired, its observations and what retired each."""
         found: dict[int, dict[str, str]] = defaultdict(dict)
         for key, by in folded.retired_by.items():
-            exempt = by.origin == "operator" or by.id in memory_of or by.id in accepted or by.id in folded.left_out
-            if key in memory_of and not exempt:
+            exempt = by.origin == "operator" or by.id in accepted or by.id in folded.left_out
+            # A verdict can come a run after both statements. It then counts only if they came in different runs.
+            if key in memory_of and not exempt and (by.id not in memory_of or runs[by.id] > runs[key]):
                 found[memory_of[key]][key] = by.id
         return found
 

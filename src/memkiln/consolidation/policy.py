@@ -1,5 +1,6 @@
 """The settings that the fold depends on."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -33,10 +34,19 @@ class Policy:
             )
         return cls(catalogue, _DEFAULT_LIFETIME_DAYS | settings.lifetime_days, frozenset(settings.excluded_topics))
 
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        return cls(Catalogue.model_validate(fields["catalogue"]), fields["days"], frozenset(fields["excluded"]))
+
+    def to_json(self) -> str:
+        """A new release may fold differently, so it counts as another policy."""
+        fields = {"catalogue": self.catalogue.model_dump(), "days": self.lifetime_days, "release": version("memkiln")}
+        return json.dumps(fields | {"excluded": sorted(self.excluded_topics)}, sort_keys=True)
+
     @cached_property
     def key(self) -> str:
-        """A new release may fold differently, so it counts as another policy."""
-        return digest(version("memkiln"), self.catalogue.model_dump(), self.lifetime_days, sorted(self.excluded_topics))
+        return digest(self.to_json())
 
     def lifetime(self, kind: Kind, topic: str) -> timedelta | None:
         for name in (f"{kind}.{topic}", topic, kind):

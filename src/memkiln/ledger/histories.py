@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from memkiln.ledger import sessions
 from memkiln.ledger.database import LIST, Db, listed
+from memkiln.schemas.basics import USER
 from memkiln.schemas.history import Checkpoint, Decision, History, Link, Recorded
 from memkiln.schemas.observation import Observation, Rejection
 
@@ -53,7 +54,7 @@ def stamps(db: Db, user_ids: Collection[str]) -> dict[str, int]:
     return dict(
         db.rows(
             f"""SELECT user_id, sum(part) FROM (
-                SELECT user_id, hash(id, run_id) AS part FROM observations
+                SELECT user_id, hash(body, run_id) AS part FROM observations
                 UNION ALL SELECT user_id, hash(serial) FROM decisions) WHERE user_id IN {LIST} GROUP BY 1""",
             listed(user_ids),
         )
@@ -85,6 +86,15 @@ def add_observations(db: Db, recorded: Iterable[Recorded], model: str | None, pr
         for observation, run_id, generation in recorded
     ]
     db.insert("observations", rows)
+
+
+def anonymise(db: Db, corrections: Sequence[Observation]) -> None:
+    """Takes from operators' corrections the labels that they took over from an erased session."""
+    for o in corrections:
+        subject = o.subject if o.subject == USER or o.subject.casefold() in o.content.casefold() else "someone"
+        bare = o.model_copy(update={"subject": subject, "occurred_at": None, "occurred_precision": None})
+        db.rows("UPDATE observations SET body = ? WHERE id = ?", bare.model_dump_json(exclude_defaults=True), o.id)
+        db.rows("DELETE FROM memories WHERE user_id = ? AND list_contains(observation_ids, ?)", o.user_id, o.id)
 
 
 def observations(
@@ -158,7 +168,8 @@ def decisions(db: Db, action: str) -> list[Decision]:
 
 def owners_touched_by(db: Db, run_id: int) -> list[str]:
     selects = (f"SELECT user_id FROM {table} WHERE run_id = $1" for table in ("observations", "links", "decisions"))
-    return sorted(db.column(" UNION ".join(selects), run_id))
+    brought = "SELECT user_id FROM sessions WHERE list_contains(CAST(body -> '$.arrivals[*][1]' AS INTEGER[]), $1)"
+    return sorted(db.column(" UNION ".join([*selects, brought]), run_id))
 
 
 def want_wordings(db: Db, wanted: Mapping[str, Mapping[str, Sequence[str]]]) -> None:

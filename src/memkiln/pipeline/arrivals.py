@@ -70,7 +70,7 @@ class Arrivals:
             generation = known.generation + (outcome == "edited")
             update |= {
                 "generation": generation,
-                "first_run": known.first_run,
+                "arrivals": (*(each for each in known.arrivals if each[0] < shared), (shared, self.run_id)),
                 "pending_turns": (*(t for t in known.pending_turns if t < shared), *range(shared, len(offered.turns))),
                 "fruitful_turns": tuple(turn for turn in known.fruitful_turns if turn < shared),
             }
@@ -137,7 +137,7 @@ def _head_of(session: StoredSession, run_id: int) -> SessionHead:
         header=digest(None if session.undated else session.started_at.timestamp(), session.namespace, length=8),
         turns=tuple(map(_turn_digest, session.messages)),
         dropped_turns=session.dropped_turns,
-        first_run=run_id,
+        arrivals=((0, run_id),),
     )
 
 

@@ -13,7 +13,7 @@ from memkiln.pipeline.ingest import ingest
 from memkiln.pipeline.judge import compare, word_merges
 from memkiln.pipeline.publish import publish
 from memkiln.pipeline.report import RunReport
-from memkiln.pipeline.run import Run, Watcher, open_run
+from memkiln.pipeline.run import POLICY_FACT, Run, Watcher, open_run
 from memkiln.pipeline.scrub import scrub
 from memkiln.pipeline.share import generalise
 from memkiln.pipeline.snapshots import PASSAGES_FACT, SHARING_FACT, SUMMARIES_FACT
@@ -72,7 +72,7 @@ def adopt_settings(run: Run) -> None:
     """A setting that shapes the result applies to what is already stored too."""
     settings = run.settings
     with run.ledger.write() as db:
-        if runs.set_fact(db, "policy", run.policy.key):
+        if runs.set_fact(db, POLICY_FACT, run.policy.to_json()):
             todo.add_everyone(db, "compare", "fold")
         if runs.set_fact(db, PASSAGES_FACT, "on" * settings.passages):
             todo.add_everyone(db, "publish")

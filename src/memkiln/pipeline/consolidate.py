@@ -53,6 +53,8 @@ def consolidate(run: Run, owners: Collection[str] | None = None, *, guarded: boo
                 tickets = todo.waiting(db, "fold", chunk)
                 loaded, stored = run.cases.load(db, tickets, with_sessions=True), memories.stubs(db, tickets, now())
             outcomes = [_fold(run, prepare(), stored[owner], guarded) for owner, prepare in loaded.items()]
+            for outcome in outcomes if guarded else ():
+                _warn(run, outcome, stored[outcome.user_id])
             with run.ledger.write() as db:
                 _record_memories(db, run, outcomes)
                 _record_the_rest(db, outcomes)
@@ -108,6 +110,25 @@ def _record_memories(db: Db, run: Run, outcomes: list[_Outcome]) -> None:
         if outcome.folded.marked and (outcome.closed or outcome.folded.new_marks):
             memories.purge_past(db, outcome.user_id, outcome.folded.marked)
     run.report.changes.update(revision.action for _, revision in revisions)
+
+
+def _warn(run: Run, outcome: _Outcome, stored: list[memories.Stub]) -> None:
+    folded, user = outcome.folded, outcome.user_id
+    current, void = [stub for stub in stored if stub.is_current], outcome.case.in_force.void
+    gone = sum(all(key in void for key in stub.observation_ids) for stub in current) if void else 0
+    lost = gone - len({each.version.memory.id for each in outcome.opened})
+    if lost >= run.settings.hold_min and lost > run.settings.hold_share * len(current):
+        run.warn(
+            f"{user!r} has {lost} fewer memories of {len(current)}, since their turns were edited or extracted anew. "
+            f"`memkiln diff {run.id}` lists them, and `memkiln rollback {run.id}` brings them back."
+        )
+    requests = {o.id: o for claim in outcome.case.requests for o in claim.observations}
+    if all(mark.target in requests for mark in folded.new_marks if mark.target):
+        for request in dict.fromkeys(mark.target for mark in folded.new_marks if mark.target):
+            run.warn(
+                f"A request to forget in session {requests[request].session_id!r} of {user!r} matches no memory so far. "
+                "If it should, use `memkiln forget ID`."
+            )
 
 
 def _record_the_rest(db: Db, outcomes: list[_Outcome]) -> None:

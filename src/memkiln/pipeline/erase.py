@@ -95,6 +95,8 @@ def _delete_derived(db: Db, policy: Policy, user_id: str, session_id: str) -> No
     keys, kept_keys = ({claim.key for _, claim in Case(each, policy).ordered} for each in (history, rest))
     texts, kept_texts = ({r.observation.content for r in each.observations} for each in (history, rest))
     erasure.delete_derived(db, user_id, keys - kept_keys, texts - kept_texts)
+    kept = {recorded.observation.id: recorded.observation for recorded in rest.observations}
+    histories.anonymise(db, [o for o in kept.values() if o.targets and kept.keys().isdisjoint(o.targets)])
 
 
 def _look_again(run: Run, user_id: str, session_id: str | None) -> dict[str, int]:

@@ -28,17 +28,22 @@ Change = Callable[[Db, int], list[str]]
 
 def remember(settings: Settings, user: str, text: str, labels: Mapping[str, str | None]) -> RunReport:
     """`labels` may give kind, topic, attribute, value, subject and namespace. With no topic, a named model does."""
-    given = {name: value for name, value in labels.items() if value is not None}
+    given = {name: value for name, value in labels.items() if value}
     if not user:
         raise UsageError("The user's id is empty. Give it with --user ID.")
     topics = [name for name in settings.catalogue.topics if name not in settings.excluded_topics]
+    if "attribute" in given and "topic" not in given:
+        declaring = [topic for topic in topics if settings.catalogue.declares(topic, given["attribute"])]
+        if len(declaring) != 1:
+            raise UsageError(f"The attribute {given['attribute']!r} needs a --topic, one of {', '.join(topics)}.")
+        given["topic"] = declaring[0]
     if given.get("topic", OTHER) not in topics:
         raise UsageError(f"{given.get('topic')!r} is not a topic that can be stored. Choose from {', '.join(topics)}.")
     if "namespace" in given and given.get("kind") not in ("procedural", "working"):
         raise UsageError("Only procedural and working memories stay in a namespace. Set --kind, or drop --namespace.")
     text = _redacted(settings, text)
     with open_run(settings, "remember") as run:
-        found = {} if given.keys() & {"topic", "attribute"} else labels_for(run, user, text)
+        found = {} if "topic" in given else labels_for(run, user, text)
         chosen = {"kind": "semantic", "topic": OTHER, "attribute": None, **found, **given}
         _apply(run, _adding(_statement(settings, user, now(), text, chosen.pop("value", None), chosen)), guarded=True)
     return run.report
@@ -85,7 +90,7 @@ def rollback(settings: Settings, run_id: int, *, lift_forgets: bool = False) -> 
     if record.command == "erase":
         raise UsageError(f"Run {run_id} is an erasure, which cannot be undone.")
     if not any(owners.values()):
-        raise UsageError(f"Run {run_id} brought no observation, verdict or decision, so there is nothing to undo.")
+        raise UsageError(f"Run {run_id} brought no turn, verdict or decision, so there is nothing to undo.")
 
     def decide(db: Db, own_id: int) -> list[str]:
         decisions = [

@@ -22,6 +22,8 @@ from memkiln.settings import Settings
 
 # These can take long, and never overlap on one home. An operator's short acts run beside them.
 LONG_COMMANDS = ("backfill", "ingest", "reextract", "maintain", "rebuild")
+# An operator's act folds by the rules that the last long run adopted, whatever its own shell has set.
+POLICY_FACT = "policy"
 
 T = TypeVar("T")
 
@@ -106,6 +108,8 @@ def open_run(
             run_id = runs.start(db, command)
             if command in LONG_COMMANDS:
                 runs.take_over(db, run_id, LONG_COMMANDS)
+            elif adopted := runs.fact(db, POLICY_FACT):
+                policy = Policy.from_json(adopted)
         report = RunReport(run_id, command)
         try:
             watcher.opened(report)

@@ -68,10 +68,9 @@ def _flagged_sessions(db: Db, owners: Collection[str]) -> Iterator[tuple[StoredS
     heads = sessions.heads(db, [(session.user_id, session.session_id) for session in transcripts])
     for session in transcripts:
         head = heads[session.user_id, session.session_id]
-        if head.first_run not in undone:
-            own = {turn: flag for turn in range(len(head.turns)) if (flag := flags.get((*head.key, turn)))}
-            # A turn that no model has read may hold a request to forget.
-            yield session, own | dict.fromkeys(head.pending_turns, "withheld")
+        own = {turn: flag for turn in range(len(head.turns)) if (flag := flags.get((*head.key, turn)))}
+        # A turn that no model has read may hold a request to forget.
+        yield session, own | dict.fromkeys([*head.pending_turns, *head.turns_brought_by(undone)], "withheld")
 
 
 def _passages(session: StoredSession, flags: dict[int, str]) -> Iterator[Passage]:
