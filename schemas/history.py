@@ -17,6 +17,8 @@ class Recorded(NamedTuple):
     run_id: int
     # Counts how often its session had been edited or extracted anew.
     generation: int = 0
+    # The run that set out to extract its turn, if that run left the work to a later one.
+    begun_in: int | None = None
 
 
 class Link(NamedTuple):

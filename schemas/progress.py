@@ -33,6 +33,8 @@ class SessionHead(Record):
     state: SessionState = "pending"
     reason: str = ""
     failures: int = 0
+    # The run that last gave it turns to extract.
+    begun_in: int
     pending_turns: tuple[int, ...] = ()
     # The turns that gave an observation.
     fruitful_turns: tuple[int, ...] = ()

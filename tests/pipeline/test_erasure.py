@@ -130,6 +130,15 @@ def test_what_was_forgotten_stays_forgotten(product):
     assert product.published() + product.published("history") == []
 
 
+def test_a_correction_keeps_no_name_from_the_erased_session(product):
+    product.knows(fact(f"{MARKER} lives in Oslo", f"{MARKER} lives in Oslo.", "home", "city", "Oslo", subject=MARKER))
+    product.backfill(session("ana", "s1", 1, f"{MARKER} lives in Oslo"))
+    product.run("correct", product.id_of("Oslo"), "Her friend lives in Bergen.")
+    product.run("erase", "--user", "ana", "--session", "s1", "--yes")
+    (memory,) = product.json("list")
+    assert (memory["subject"], holders(product)) == ("someone", set())
+
+
 def test_retention_keeps_only_the_cited_quotes_and_the_session_can_still_grow(product, monkeypatch):
     monkeypatch.setitem(database._CONFIG, "force_compression", "uncompressed")
     product.set(passages=1, retention_days=30)

@@ -184,3 +184,12 @@ def test_threads_share_a_store(store):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda user: store.recall(user, "home"), users))
     assert found == [store.recall(user, "home") for user in users[:4]] * 5
+
+
+def test_a_question_about_oneself_prefers_ones_own_value(tmp_path):
+    def city(content, subject):
+        return memory(content, topic="home", subject=subject, data={"attribute": "city"})
+
+    store = published(tmp_path, city("Finally moved to Riga.", "user"), city("Their aunt lives in Oslo.", "aunt"))
+    assert contents(store.recall("ana", "Which city do I live in?", 1)) == ["Finally moved to Riga."]
+    assert contents(store.recall("ana", "Which city does my aunt live in?", 1)) == ["Their aunt lives in Oslo."]

@@ -105,6 +105,26 @@ class Case:
                 for thing in named:
                     yield from mentions.of(thing.first, request, run_id)
 
+    def targets(self, action: str) -> set[str]:
+        """The observations that decisions of this kind name, and those that have since taken their places."""
+        named = self.in_force.targets(action)
+        gone = [(observation, claim) for observation, claim in self._void if observation.id in named] if named else []
+        sessions: dict[str | None, list[tuple[Observation, Claim]]] = defaultdict(list)
+        for pair in self.ordered if gone else ():
+            sessions[pair[0].session_id].append(pair)
+        for old, old_claim in gone if sessions else ():
+            later = [pair for pair in sessions[old.session_id] if old.session_id is not None and not pair[0].forget]
+            # After an edit the turn may have moved. A second time that it is said is a statement of its own.
+            moved = [new.id for new, claim in later if _repeats(claim, old_claim)][:1]
+            named.update([new.id for new, _ in later if _succeeds(new, old)] or moved)
+        return named
+
+    @cached_property
+    def begun_in(self) -> dict[str, int]:
+        """For each observation, the first run that set out to extract it."""
+        latest_first = sorted(self.history.observations, key=lambda recorded: -recorded.run_id)
+        return {each.observation.id: each.begun_in or each.run_id for each in latest_first}
+
     @cached_property
     def _void(self) -> list[tuple[Observation, Claim]]:
         stated = [observation for observation, _ in self.in_force.void.values() if not observation.forget]

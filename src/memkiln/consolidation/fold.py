@@ -38,10 +38,11 @@ def fold(case: Case, holds: Sequence[Decision] = ()) -> Folded:
     folded.new_marks = [mark for mark in dict.fromkeys(case.marks()) if mark not in recorded]
     folded.marks = [*recorded, *folded.new_marks]
     forgotten = apply_marks([*case.in_force.observations, *(o for o, _ in case.in_force.void.values())], folded.marks)
+    forgotten.observation_ids |= case.targets("mark")
     folded.marked = forgotten.observation_ids | forgotten.trimmed.keys()
 
-    accepted, rejected, pruned = (case.in_force.targets(action) for action in ("accept", "reject", "prune"))
-    held = case.in_force.targets("hold") | {hold.target for hold in holds}
+    accepted, rejected, pruned = (case.targets(action) for action in ("accept", "reject", "prune"))
+    held = case.targets("hold") | {hold.target for hold in holds}
     timeline = Timeline(case)
     for observation, claim in case.ordered:
         key = observation.id

@@ -39,6 +39,9 @@ def covers(request: Claim, claim: Claim) -> bool:
     same_topic = request.first.topic == claim.first.topic
     about_subject = claim.subject in (request.subject, ASSISTANT)
     if request.value:
+        # "Likes tea" is not "allergic to tea tree oil". A model may still find that it is.
+        if request.value < claim.value and len({request.first.attribute, claim.first.attribute} - {None}) == 2:
+            return False
         named = request.value <= claim.value | whole_stems(claim.first.content) | whole_stems(claim.first.subject)
         if not named:
             return False
@@ -86,7 +89,7 @@ def marks_for(request: Observation, run_id: int, covered: Iterable[Observation])
             )
 
 
-def apply_marks(observations: Iterable[Observation], marks: Sequence[Decision]) -> Forgotten:
+def apply_marks(observations: Sequence[Observation], marks: Sequence[Decision]) -> Forgotten:
     """Needs nothing of the request, which may have been erased."""
     forgotten = Forgotten({mark.target for mark in marks if mark.target})
     by_turn: Mapping[tuple[object, ...], list[Decision]] = defaultdict(list)
@@ -100,7 +103,21 @@ def apply_marks(observations: Iterable[Observation], marks: Sequence[Decision]) 
             forgotten.observation_ids.add(o.id)
         elif outcome is not o:
             forgotten.trimmed[o.id] = outcome
+    # Labels can draw on the whole session, so they can name what the quote does not.
+    names: dict[str | None, set[str]] = defaultdict(set)
+    for o in (o for o in observations if o.id in forgotten.observation_ids) if marks else ():
+        names[o.session_id] |= stems(" ".join([o.value or "", *o.entities]))
+    for o in (o for o in observations if o.session_id in names and o.id not in forgotten.observation_ids):
+        shown = forgotten.trimmed.get(o.id, o)
+        if (cleaned := _without_labels(shown, names[o.session_id] - stems(o.content))) != shown:
+            forgotten.trimmed[o.id] = cleaned
     return forgotten
+
+
+def _without_labels(observation: Observation, words: set[str]) -> Observation:
+    entities = tuple(entity for entity in observation.entities if not stems(entity) & words)
+    data = {key: value for key, value in observation.data.items() if not stems(str(value)) & words}
+    return observation.model_copy(update={"entities": entities, "data": data})
 
 
 def _under(observation: Observation, marks: list[Decision]) -> Observation | Literal["forgotten"]:
@@ -124,14 +141,8 @@ def _under(observation: Observation, marks: list[Decision]) -> Observation | Lit
     if not supporting:
         return "forgotten"
     quote = piece[supporting[0][0] : supporting[-1][1]].strip()
-    return observation.model_copy(
-        update={
-            "quote": quote,
-            "start": observation.start + offset + piece.index(quote),
-            "entities": tuple(entity for entity in observation.entities if not stems(entity) & hidden_words),
-            "data": {key: value for key, value in observation.data.items() if not stems(str(value)) & hidden_words},
-        }
-    )
+    cut_back = observation.model_copy(update={"quote": quote, "start": observation.start + offset + piece.index(quote)})
+    return _without_labels(cut_back, hidden_words)
 
 
 def telling_spans(text: str, words: frozenset[str], value: frozenset[str]) -> list[tuple[int, int]]:

@@ -14,15 +14,15 @@ def fold_guarded(
     """`established` has the observations of each memory that was current before the run."""
     folded = fold(case)
     memory_of = {key: number for number, ids in enumerate(established) for key in ids}
-    accepted, runs = case.in_force.targets("accept"), case.in_force.runs
+    accepted, runs = case.targets("accept"), case.in_force.runs
 
     def retirements() -> dict[int, dict[str, str]]:
         """For each established memory that is retired, its observations and what retired each."""
         found: dict[int, dict[str, str]] = defaultdict(dict)
         for key, by in folded.retired_by.items():
             exempt = by.origin == "operator" or by.id in accepted or by.id in folded.left_out
-            # A verdict can come a run after both statements. It then counts only if they came in different runs.
-            if key in memory_of and not exempt and (by.id not in memory_of or runs[by.id] > runs[key]):
+            # A backfill can take several runs, and nothing that it brings is established against the rest of it.
+            if key in memory_of and not exempt and runs[key] < case.begun_in[by.id]:
                 found[memory_of[key]][key] = by.id
         return found
 
@@ -35,6 +35,12 @@ def fold_guarded(
         victims: dict[str, list[str]] = defaultdict(list)
         for key, culprit in sorted(pair for memory in retired.values() for pair in memory.items()):
             victims[culprit].append(key)
+        # Or each repeat of a held statement would take a fold of its own to find.
+        for observation, claim in case.ordered:
+            if victims.get(observation.id):
+                for repeat in claim.observations:
+                    if case.begun_in[repeat.id] == case.begun_in[observation.id] and repeat.id not in accepted:
+                        victims.setdefault(repeat.id, [])
         holds += (
             Decision(user_id=case.history.user_id, run_id=run_id, action="hold", target=target, retires=tuple(keys))
             for target, keys in victims.items()

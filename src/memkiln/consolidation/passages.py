@@ -18,7 +18,7 @@ def turn_flags(case: Case, folded: Folded) -> dict[tuple[str, int], Flag]:
             flags[place] = "withheld"
         elif observation.id in folded.retired_by:
             flags.setdefault(place, "outdated")
-    undone = (o for o, run_id, _ in case.history.observations if run_id in case.in_force.undone_runs)
+    undone = (o for o, run_id, *_ in case.history.observations if run_id in case.in_force.undone_runs)
     still_cited = {(o.session_id, o.turn) for o in case.in_force.observations} if case.in_force.undone_runs else set()
     for item in (*folded.marks, *(o for o in undone if (o.session_id, o.turn) not in still_cited)):
         if item.session_id is not None and item.turn is not None:

@@ -40,7 +40,7 @@ def in_force(history: History) -> InForce:
     latest: dict[str, int] = {}
     void: dict[str, tuple[Observation, str]] = {}
     for recorded in history.observations:
-        observation, run_id, _ = recorded
+        observation, run_id = recorded[:2]
         if run_id in (lifted if observation.forget else undone):
             void[observation.id] = observation, f"run {run_id} was rolled back"
         elif observation.session_id in superseding and _is_superseded(recorded, superseding[observation.session_id]):

@@ -31,8 +31,8 @@ def load(
         sql = f"SELECT user_id, {columns} FROM {table} WHERE user_id IN {LIST} {rest}"
         return db.rows(sql, listed(owners)) if owners else []
 
-    for user_id, body, run_id, generation in rows("body, run_id, generation", "observations", unknown):
-        histories[user_id].observations.append(Recorded(Observation.model_validate_json(body), run_id, generation))
+    for user_id, body, *origin in rows("body, run_id, generation, begun_in", "observations", unknown):
+        histories[user_id].observations.append(Recorded(Observation.model_validate_json(body), *origin))
     for user_id, body in rows("body", "decisions", unknown, "ORDER BY serial"):
         histories[user_id].decisions.append(Decision.model_validate_json(body))
     for user_id, *link in rows("first, second, relation, run_id", "links", histories, "AND relation <> 'unrelated'"):
@@ -79,11 +79,12 @@ def add_observations(db: Db, recorded: Iterable[Recorded], model: str | None, pr
             "id": observation.id,
             "run_id": run_id,
             "generation": generation,
+            "begun_in": begun_in,
             "model": model,
             "prompt_version": prompt_version,
             "body": observation.model_dump_json(exclude_defaults=True),
         }
-        for observation, run_id, generation in recorded
+        for observation, run_id, generation, begun_in in recorded
     ]
     db.insert("observations", rows)
 

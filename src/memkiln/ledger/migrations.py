@@ -24,7 +24,7 @@ MIGRATIONS = (
         CREATE TABLE sessions (user_id VARCHAR, session_id VARCHAR, state VARCHAR, body VARCHAR);
         CREATE TABLE transcripts (user_id VARCHAR, session_id VARCHAR, body VARCHAR);
         CREATE TABLE observations (
-            user_id VARCHAR, session_id VARCHAR, id VARCHAR, run_id INTEGER, generation INTEGER,
+            user_id VARCHAR, session_id VARCHAR, id VARCHAR, run_id INTEGER, generation INTEGER, begun_in INTEGER,
             model VARCHAR, prompt_version VARCHAR, body VARCHAR);
         CREATE TABLE rejections (
             user_id VARCHAR, session_id VARCHAR, turn INTEGER, run_id INTEGER, reason VARCHAR, body VARCHAR);

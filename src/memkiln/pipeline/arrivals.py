@@ -138,6 +138,7 @@ def _head_of(session: StoredSession, run_id: int) -> SessionHead:
         turns=tuple(map(_turn_digest, session.messages)),
         dropped_turns=session.dropped_turns,
         arrivals=((0, run_id),),
+        begun_in=run_id,
     )
 
 

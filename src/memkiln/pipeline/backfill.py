@@ -1,11 +1,12 @@
 """The sequence of stages, written once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import Executor
 
+from memkiln.consolidation.standing import undone_runs
 from memkiln.counting import counted
 from memkiln.errors import ModelUnavailable, Paused, UsageError
-from memkiln.ledger import runs, sessions, todo
+from memkiln.ledger import histories, runs, sessions, todo
 from memkiln.llm.connect import open_model
 from memkiln.pipeline.consolidate import consolidate
 from memkiln.pipeline.extract import extract
@@ -18,6 +19,7 @@ from memkiln.pipeline.scrub import scrub
 from memkiln.pipeline.share import generalise
 from memkiln.pipeline.snapshots import PASSAGES_FACT, SHARING_FACT, SUMMARIES_FACT
 from memkiln.pipeline.summarise import summarise
+from memkiln.schemas.progress import SessionHead
 from memkiln.schemas.publication import APP_OWNER
 from memkiln.settings import Settings
 
@@ -58,14 +60,26 @@ def reextract(
             if dropped := sum(head.dropped_turns > 0 for head in heads):
                 run.warn(f"Retention dropped turns of {counted(dropped, 'session')}. What came of those turns stays.")
             heads = [head for head in heads if head.dropped_turns < len(head.turns)]
-            again = {"state": "pending", "reason": "it is to be extracted anew", "failures": 0, "fruitful_turns": ()}
-            updates = (
-                {"generation": h.generation + 1, "pending_turns": tuple(range(h.dropped_turns, len(h.turns)))}
-                for h in heads
-            )
-            sessions.save_heads(db, [h.model_copy(update=again | u) for h, u in zip(heads, updates, strict=True)])
+            undone, _ = undone_runs(histories.rollbacks(db))
+            if revived := sum(bool(head.turns_brought_by(undone)) for head in heads):
+                run.warn(f"This brings back {counted(revived, 'session')} that a rollback had undone.")
+            sessions.save_heads(db, [_to_extract_anew(head, run.id, undone) for head in heads])
         _process(run, retry_set_aside=False)
     return run.report
+
+
+def _to_extract_anew(head: SessionHead, run_id: int, undone: Container[int]) -> SessionHead:
+    update = {
+        "state": "pending",
+        "reason": "it is to be extracted anew",
+        "failures": 0,
+        "generation": head.generation + 1,
+        "begun_in": run_id,
+        "arrivals": tuple((start, run_id if brought in undone else brought) for start, brought in head.arrivals),
+        "pending_turns": tuple(range(head.dropped_turns, len(head.turns))),
+        "fruitful_turns": tuple(turn for turn in head.fruitful_turns if turn < head.dropped_turns),
+    }
+    return head.model_copy(update=update)
 
 
 def adopt_settings(run: Run) -> None:

@@ -125,10 +125,8 @@ def _warn(run: Run, outcome: _Outcome, stored: list[memories.Stub]) -> None:
     requests = {o.id: o for claim in outcome.case.requests for o in claim.observations}
     if all(mark.target in requests for mark in folded.new_marks if mark.target):
         for request in dict.fromkeys(mark.target for mark in folded.new_marks if mark.target):
-            run.warn(
-                f"A request to forget in session {requests[request].session_id!r} of {user!r} matches no memory so far. "
-                "If it should, use `memkiln forget ID`."
-            )
+            where = f"session {requests[request].session_id!r} of {user!r}"
+            run.warn(f"A request to forget in {where} matches no memory so far. If it should, use `memkiln forget`.")
 
 
 def _record_the_rest(db: Db, outcomes: list[_Outcome]) -> None:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from memkiln.consolidation.standing import undone_runs
 from memkiln.counting import counted
 from memkiln.extractors.choose import extractor_for
 from memkiln.extractors.interface import ExtractionJob, Extractor, Grounded
@@ -42,7 +43,8 @@ class _Work:
 
 def extract(run: Run, model: ChatModel, *, retry_set_aside: bool) -> None:
     with run.ledger.read() as db:
-        unfinished = sessions.find_heads(db, states=("pending", "failed"))
+        undone, _ = undone_runs(histories.rollbacks(db))
+        unfinished = [h for h in sessions.find_heads(db, states=("pending", "failed")) if h.begun_in not in undone]
     heads = [head for head in unfinished if retry_set_aside or not head.set_aside]
     if len(heads) < len(unfinished):
         run.warn(
@@ -138,7 +140,9 @@ class _Extraction:
 
     def _write(self, db: Db, works: list[_Work]) -> None:
         run_id, report = self._run.id, self._run.report
-        recorded = [Recorded(o, run_id, work.head.generation) for work in works for o in work.unsaved.observations]
+        recorded = [
+            Recorded(o, run_id, w.head.generation, w.head.begun_in) for w in works for o in w.unsaved.observations
+        ]
         rejections = [rejection for work in works for rejection in work.unsaved.rejections]
         histories.add_observations(db, recorded, self._model.name, self._extractor.prompt_version)
         histories.add_rejections(db, run_id, rejections)

@@ -101,7 +101,13 @@ def rollback(settings: Settings, run_id: int, *, lift_forgets: bool = False) -> 
         histories.add_decisions(db, decisions)
         return [decision.user_id for decision in decisions]
 
-    return act(settings, "rollback", decide, guarded=False)
+    report = act(settings, "rollback", decide, guarded=False)
+    if not report.changes:
+        report.warnings.append(
+            "No memory changed. A later run may have brought the same again, and a request to forget is lifted only "
+            "with --lift-forgets."
+        )
+    return report
 
 
 def act(settings: Settings, command: str, change: Change, *, guarded: bool) -> RunReport:

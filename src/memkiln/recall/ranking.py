@@ -1,6 +1,7 @@
 """Scores an owner's rows for a question. The unit is one standard deviation of their cosines to it."""
 
 import math
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -12,11 +13,13 @@ from memkiln.embedding.embedder import LOCAL_MODEL, Vectors
 from memkiln.recall import graph, keywords
 from memkiln.recall.index import Index, Mask, Rows, Scores
 from memkiln.recall.terms import question_terms
+from memkiln.schemas.basics import USER
 from memkiln.schemas.memory import HALF_LIFE_DAYS
 
 _KEYWORDS = 0.35
 _SUBJECT = 2.0
 _ENTITY = 1.5
+_FIRST_PERSON = re.compile(r"\b(?:i|me|my|yo|mi|ich|meine?|je|mon|eu|meu|minha)\b|我|私", re.I)
 _PERIOD = 2.0
 # Shares of the best score in the same session, and in the turns that are so far away.
 _SESSION = 0.3
@@ -112,7 +115,18 @@ class Ranking:
         if self._names:
             tied = np.maximum(index.entities.among(self._names), graph.one_hop(index, self._names, self._allowed))
             scores += np.maximum(_SUBJECT * graph.with_subject(index, self._names), _ENTITY * tied)
+        elif _FIRST_PERSON.search(self._question.text):
+            scores -= _SUBJECT * self._others_answers()
         return np.asarray(scores)
+
+    def _others_answers(self) -> Mask:
+        """Someone else's value of an attribute that the user has too: the sister's city, when they ask for theirs."""
+        own = self._index.labels("subject").among({USER})
+        if own.all() or not own.any():
+            return np.zeros(len(own), bool)
+        attributes = self._index.data("attribute")
+        shared = {attributes.values[code] for code in np.unique(attributes.codes[own & self._allowed])} - {None}
+        return ~own & attributes.among(shared)
 
     def _with_surroundings(self, scores: Scores) -> Scores:
         """An answer is often a turn away from the words that match, and seldom in another session."""
