@@ -1,6 +1,7 @@
 import pytest
 
 from tests.rig import fact, lives_in, session
+from tests.scripted_model import Facts
 
 NAMES = [f"Bo{letter}n" for letter in "abcdefghijkl"]
 
@@ -37,6 +38,7 @@ def test_an_unusual_share_of_retirements_waits_and_the_decision_survives_rewordi
     established.run("review", verdict, "--all")
     for each in established.model.facts.items:
         each["content"] = each["content"].replace("drives", "is driving")
+    established.model.facts = Facts(established.model.facts.items)
     established.run("reextract", "--all")
     assert (makes(established), established.json("review")) == ([kept] * 12, [])
 

@@ -81,8 +81,8 @@ def recall(
 
 
 def context(
-    query: Query,
     user: UserOption,
+    query: Query = "",
     budget: Annotated[int, typer.Option("--budget", "--budget-tokens", min=1, help="In tokens.", metavar="N")] = 800,
     namespace: Namespace = None,
     session: Annotated[str | None, typer.Option(help="Add this session's running summary.", metavar="ID")] = None,
