@@ -23,8 +23,6 @@ def dask_cluster(workers):
 
     quiet = {"dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
     with LocalCluster(host="127.0.0.1", n_workers=workers, threads_per_worker=4, **quiet) as dask:
-        for nanny in dask.workers.values():
-            nanny.auto_restart = False
         yield dask
 
 
@@ -52,11 +50,11 @@ def test_a_cluster_gives_the_same_memories_also_when_a_worker_is_killed(model, t
                 busy.wait()
             return reply
 
-        model.chat = held
+        model.chat, victim = held, dask.workers[0].worker_address
         settings = settings.model_copy(update={"home": tmp_path / "struck"})
         report = run(settings, transcripts)
         assert report.ok and story.outcome(settings) == clean
-        assert len(dask.scheduler.workers) == 1
+        assert victim not in dask.scheduler.workers
         # Dask repeated no call behind the budget's back.
         assert report.calls >= len(model.requests) > local.calls
 

@@ -64,7 +64,7 @@ def test_a_session_that_keeps_failing_is_set_aside_until_a_backfill(model, trans
     model.fault = lambda n: "400" if "I moved to Berlin" in str(model.requests[n - 1]) else None
     reports = [backfill(settings, [transcripts], scheduled=True) for _ in range(4)]
     assert [report.sessions["failed"] for report in reports] == [2, 2, 2, 0]
-    assert reports[-1].ok and "set aside" in reports[-1].warnings[0]
+    assert reports[-1].ok and "set aside" in reports[-1].warnings[0].lower()
     assert "Lives in Lisbon." in str(story.published(settings.home))
     model.fault = lambda n: None
     assert backfill(settings, []).ok

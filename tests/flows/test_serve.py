@@ -195,7 +195,8 @@ def held_backfill(served):
     asked, release, chat = threading.Event(), threading.Event(), served.model.chat
     with mock.patch.object(served.model, "chat", lambda request: asked.set() or (release.wait(600) and chat(request))):
         run = served.submit("backfill", paths=[""])
-        assert asked.wait(300)
+        eventually(lambda: asked.is_set() or served.now(run)["end_time"])
+        assert asked.is_set(), served.now(run)["state"]["message"]
     return run, psutil.Process(served.process.pid).children(recursive=True)
 
 
