@@ -18,9 +18,10 @@ def turn_flags(case: Case, folded: Folded) -> dict[tuple[str, int], Flag]:
             flags[place] = "withheld"
         elif observation.id in folded.retired_by:
             flags.setdefault(place, "outdated")
-    undone = (o for o, run_id, *_ in case.history.observations if run_id in case.in_force.undone_runs)
+    undone = (each.observation for each in case.history.observations if each.run_id in case.in_force.undone_runs)
     still_cited = {(o.session_id, o.turn) for o in case.in_force.observations} if case.in_force.undone_runs else set()
-    for item in (*folded.marks, *(o for o in undone if (o.session_id, o.turn) not in still_cited)):
-        if item.session_id is not None and item.turn is not None:
-            flags[item.session_id, item.turn] = "withheld"
+    hidden = {(mark.session_id, mark.turn) for mark in folded.marks}
+    for session_id, turn in hidden | ({(o.session_id, o.turn) for o in undone} - still_cited):
+        if session_id is not None and turn is not None:
+            flags[session_id, turn] = "withheld"
     return flags

@@ -112,7 +112,7 @@ class Timeline:
         thread.change((*thread.statements, statement), since, event)
 
     def _bearings(self, observation: Observation, claim: Claim, keys: list[object]) -> dict[Statement, Bearing]:
-        corrected = self._corrections.get(claim, frozenset())
+        corrected = self._corrections.get(claim, frozenset[Claim]())
         keys = [*keys, *self._case.related.get(claim, ()), *corrected]
         if claim.mode in ("done", "past") and claim.subject in self._with_tasks:
             keys += (("task", claim.subject, word) for word in claim.words)
