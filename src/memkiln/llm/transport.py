@@ -2,6 +2,7 @@
 
 import json
 import math
+import ssl
 import threading
 import time
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 from urllib.parse import urlsplit
 
 from memkiln.errors import MemkilnError
@@ -25,6 +26,7 @@ Breakdown = Literal["unreachable", "timeout", "dropped"]
 _CONNECT_SECONDS = 5
 # An attempt may queue on a cluster for this many time-outs.
 _CLUSTER_PATIENCE = 5
+_ABOUT_THE_MACHINE = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
 _connecting = threading.Lock()
 
 
@@ -59,12 +61,12 @@ def client(endpoint: Endpoint) -> "OpenAI":
 
 
 def send(endpoint: Endpoint, body: bytes) -> Response:
-    """Posts ready-made JSON, since the SDK's typed methods cost several times the CPU of the call itself."""
+    """Posts ready-made JSON to a whole URL, since the SDK's typed methods cost several times the CPU of the call."""
     api = client(endpoint)
     import openai
 
     try:
-        return Response(200, decoded(api.post("/chat/completions", cast_to=bytes, content=body)))
+        return Response(200, decoded(api.post(f"{api.base_url}chat/completions", cast_to=bytes, content=body)))
     except (openai.APIStatusError, openai.APIConnectionError) as error:
         return response_of(error)
 
@@ -107,16 +109,22 @@ def _client(endpoint: Endpoint) -> "OpenAI":
     import httpx2
     import openai
 
-    on_this_machine = urlsplit(endpoint.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+    url = urlsplit(endpoint.base_url)
+    on_this_machine = url.hostname in ("localhost", "127.0.0.1", "::1")
+    # Loading the certificates costs as much as twenty calls. A context without them trusts nobody.
+    needs_certificates = url.scheme != "http" or not on_this_machine
     return openai.OpenAI(
         base_url=endpoint.base_url,
         api_key=endpoint.api_key,
         max_retries=0,
+        # The SDK would describe this machine in every call, and each header is parsed three times over.
+        default_headers=cast("dict[str, str]", {f"X-Stainless-{name}": openai.omit for name in _ABOUT_THE_MACHINE}),
         timeout=httpx2.Timeout(endpoint.timeout, connect=min(endpoint.timeout, _CONNECT_SECONDS)),
         # Neither a proxy nor a redirect may take a transcript somewhere that the user did not name.
         http_client=httpx2.Client(
             trust_env=not on_this_machine,
             follow_redirects=False,
+            verify=needs_certificates or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         ),
     )
