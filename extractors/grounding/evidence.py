@@ -41,12 +41,13 @@ class Pool:
         return Vocabulary(*self._texts)
 
     @cached_property
-    def size(self) -> int:
-        return len(words(self._text))
-
-    @cached_property
     def numbers(self) -> frozenset[float]:
         return numbers.mentioned(self._text)
+
+    def has_words(self, count: int) -> bool:
+        """So many different ones, or more. The first text alone often has."""
+        first = self._texts[0]
+        return (first.isascii() and len(words(first)) >= count) or len(words(self._text)) >= count
 
     def restated(self, text: str) -> frozenset[str]:
         """The words of a text's names and numbers that it gives, however they are written: "NYC", "thirty-four"."""

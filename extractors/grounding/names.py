@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from memkiln.extractors.grounding.lexicon import ALIASES, FRAMES, KIN, is_english
 from memkiln.text import by_word, plain, stem, whole_stem
@@ -68,11 +68,16 @@ def _is_name(word: str, content: str, labelled: Iterable[str]) -> bool:
         return True
     start = content.rfind(word)
     before = content[max(start - 12, 0) : start]
-    if not _GERMAN.isdisjoint(content.lower().split()):
+    if _is_german(content):
         return _GERMAN_NAME_OPENS.search(before) is not None
     if any(word in label for label in labelled) or not _SENTENCE_OPENS.search(before):
         return True
     return _NAME_GOES_ON.match(content, start + len(word)) is not None
+
+
+@lru_cache(maxsize=16)
+def _is_german(text: str) -> bool:
+    return not _GERMAN.isdisjoint(text.lower().split())
 
 
 class Names:
@@ -84,9 +89,10 @@ class Names:
     def gives(self, name: str, phrase: str = "") -> bool:
         """`phrase` is where the name is used: "NYC" gives York in "New York City"."""
         text, at = self._text, self._text.find(name)
+        end = at + len(name)
         if _UNSPACED.search(name):
             return at >= 0
-        if at >= 0 and not any(text[edge : edge + 1].isalpha() for edge in (at - 1, at + len(name))):
+        if at >= 0 and not text[at - 1 : at].isalpha() and not text[end : end + 1].isalpha():
             return True
         word = plain(name)
         alike = [said for said in self._words if said[:3] == word[:3]]

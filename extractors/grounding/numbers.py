@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
+from memkiln.cues import Cues
 from memkiln.text import by_word
 
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
@@ -32,9 +34,11 @@ _IMPLIED = {"a": 1, "an": 1, "once": 1, "last": 1, "both": 2, "couple": 2, "pair
 _IMPLIED |= {"triplets": 3, "decade": 10, "dozen": 12, "noon": 12, "midnight": 12, "fortnight": 2, "half": 30}
 _SCALES = {"k": 1000, "m": 10**6, "万": 10**4, "千": 1000}
 
+_DIGIT = re.compile("[0-9]")
 _DIGITS = re.compile(r"\d{1,18}(?:[.,]\d{1,18}){0,6}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
 _TOKEN = re.compile(rf"{_DIGITS.pattern}|[^\W\d_]+")
+_NUMBER_CUES = Cues("|".join([" veinti", "und", *(f" {word} " for word in _WORDS if word != "-")]))
 _AFTERNOON = re.compile(r"(\d{1,2})(?:[:.]\d\d)? ?p\.?m\b")
 _SHORT_YEAR = re.compile(r"['’](\d\d)\b")
 _HAN_DIGITS = {letter: value for value, letter in enumerate("零一二三四五六七八九")} | {"两": 2, "兩": 2, "〇": 0}
@@ -44,7 +48,7 @@ _HAN = re.compile(f"[{''.join(_HAN_DIGITS | _HAN_SCALES)}]{{1,12}}")
 
 def stated(text: str) -> list[set[float]]:
     """Each number that a statement gives, as the values that it may mean."""
-    if not numerals(text):
+    if (text.isascii() and not _DIGIT.search(text) and not _NUMBER_CUES.occur_in(text)) or not numerals(text):
         return []
     text = _folded(text)
     afternoon = {float(hour) for hour in _AFTERNOON.findall(text)}
@@ -70,8 +74,6 @@ def mentioned(text: str) -> frozenset[float]:
 @by_word
 def numerals(text: str) -> list[str]:
     """Only the digits and number words of a text."""
-    if text.isascii() and text.isalpha():
-        return [text.lower()] if _word_value(text.lower()) else []
     tokens = _TOKEN.findall(_HAN.sub(r" \g<0> ", _folded(text)))
     return [token for token in tokens if token[0].isdecimal() or _word_value(token) or _HAN.fullmatch(token)]
 
@@ -85,8 +87,8 @@ def _numbers(text: str, ignored: set[str]) -> list[set[float]]:
     # The number being read, and where its last word ended: "twenty-five", "two hundred", "5k".
     running, end = 0.0, -9
     for match in _TOKEN.finditer(text):
-        token = match[0]
-        joined = match.start() - end <= 5 and text[end : match.start()] in ("", " ", "-", " and ", " y ")
+        token, start = match[0], match.start()
+        joined = start - end <= 5 and text[end:start] in ("", " ", "-", " and ", " y ")
         value = None if token in ignored else _word_value(token)
         if token[0].isdecimal():
             found.append(_digit_values(token))
@@ -109,6 +111,7 @@ def _compound(first: float, second: int) -> float | None:
     return first + second if first >= 20 and first % 10 ** len(str(second)) == 0 else None
 
 
+@lru_cache(maxsize=16384)
 def _word_value(word: str) -> int | None:
     if word in _WORDS:
         return _WORDS[word]

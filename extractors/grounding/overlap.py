@@ -37,11 +37,11 @@ def shortfall(content: str, evidence: Evidence) -> str | None:
     for found, weight in _findings(content, keys, quoted, evidence):
         weights |= {word: weight for word in found if weights.get(word, 0) < weight}
         unsaid -= found
+        if sum(weights.values()) < min(LEAST_SHARE * len(keys), _ENOUGH_WORDS):
+            continue
         close = sum(weight >= _NEAR for weight in weights.values())
         # A few words cannot have said much more than they did.
-        if sum(weights.values()) >= min(LEAST_SHARE * len(keys), _ENOUGH_WORDS) and (
-            len(unsaid) <= close or len(unsaid) <= evidence.near.size // 2
-        ):
+        if len(unsaid) <= close or evidence.near.has_words(2 * len(unsaid)):
             return None
     return f"words not said: {len(unsaid)} of {len(keys)}"
 

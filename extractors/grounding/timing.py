@@ -12,7 +12,7 @@ from memkiln.schemas.basics import Precision, Tense
 from memkiln.schemas.transcript import StoredSession
 from memkiln.settings import Settings
 
-_YEAR = re.compile(r"\d{4}")
+_YEAR = re.compile(r"\d\d\d\d")
 _FORMATS = {"year": "%Y", "season": "%Y", "month": "%B %Y", "week": "%B %Y"}
 
 

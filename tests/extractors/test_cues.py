@@ -68,6 +68,13 @@ def test_cues_ignore_letter_case_and_marks(said, is_cued):
     assert Cues(" no | kein|d like|不").occur_in(said) is is_cued
 
 
+@pytest.mark.parametrize(
+    "enclosed", ["```a", "~~~a", "a'''b", "<!--a", "> a", '"a"', "„a“", "«a»", "「a」", "‘a’", "'a'"]
+)
+def test_each_way_to_enclose_text_is_looked_for(enclosed):
+    assert pasted.is_pasted(enclosed, len(enclosed) - 2, len(enclosed) - 1)
+
+
 def test_a_negation_in_capitals_is_still_one():
     claim = [text.stems("drinks coffee")]
     assert polarity.is_flipped("I NO LONGER DRINK COFFEE", "Drinks coffee.", claim, is_over=False, is_pending=False)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, cast
 
 from memkiln.dates.period import Parts
@@ -46,6 +47,7 @@ class Phrase:
     offset: tuple[Token, ...] = ()
 
 
+@lru_cache(maxsize=1024)
 def best_phrase(text: str, *, guarded: bool) -> Phrase | None:
     """The first phrase, in its longest reading. In a sentence, which is `guarded`, a lone "June" is not one."""
     pieces = split(text)

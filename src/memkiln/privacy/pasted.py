@@ -18,6 +18,8 @@ _ENCLOSED = re.compile(
     r"|(?<!\w)['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w))*+['’]",
     re.IGNORECASE | re.MULTILINE,
 )
+# What each of those begins with. An apostrophe inside a word opens nothing.
+_OPENS = re.compile(r"[`~\"<>„“«「『'‘](?:(?<!\w['‘])|(?='))")
 _MATERIAL = (
     r"(?:(?:web ?)?page|(?:web)?site|e-?mail|mail|letter|article|post|document|doc|text|message|note|file|readme|pdf"
     r"|transcript|thread|ticket|review|comment|snippet|excerpt|contents?|output|results?|memo|newsletter|report|blog"
@@ -70,7 +72,7 @@ def is_pasted(turn: str, start: int, end: int) -> bool:
 @lru_cache(maxsize=8)
 def _layout(turn: str) -> tuple[list[tuple[int, int]], list[int], int]:
     """The enclosed stretches, the ends of introductions, and where material with no marked end begins."""
-    enclosed = [found.span() for found in _ENCLOSED.finditer(turn)]
+    enclosed = [found.span() for found in _ENCLOSED.finditer(turn)] if _OPENS.search(turn) else []
     starts = {start for start, _ in enclosed}
     may_introduce = any(mark in turn for mark in ":：\n") or _INTRODUCTION_CUES.occur_in(turn)
     introductions = [found.end() for found in _INTRODUCTION.finditer(turn)] if may_introduce else []

@@ -32,7 +32,9 @@ _VENDORS = (
 )
 # In a tool call's JSON a line starts after the two characters \n.
 _TOKEN = re.compile(rf"(?:(?<![\w\\-])|(?<=\\[nt]))(?:{'|'.join(_VENDORS)})", re.ASCII)
-_LONG_RUN = re.compile(r"[\w-]{16}", re.ASCII)
+# Every token has a long run of these characters, which is quickest to find once they are all the same.
+_RUNS = bytes(bool(re.match(rb"[\w-]", bytes([code]))) for code in range(256))
+_LONG_RUN = b"\1" * 16
 _KEY_LINE = r"[A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _NO_REFERENCE = r"(?![$<{%*\x00]|\.\.\.)"
 
@@ -122,7 +124,7 @@ _PHONE = re.compile(
 
 
 def find_shapes(text: str, lower: str) -> Iterator[Span]:
-    if _LONG_RUN.search(text):
+    if _LONG_RUN in text.encode(errors="replace").translate(_RUNS):
         yield from matches(_TOKEN, "token", text)
     for word, label, pattern in _SHAPES:
         if word in lower:

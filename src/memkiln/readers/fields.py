@@ -13,6 +13,11 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", name[:200]).casefold())
 
 
+@lru_cache(maxsize=1024)
+def _keys(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(key, names))
+
+
 def decoded(value: Any) -> Any:
     """The structure in a string that holds a JSON object or array; anything else as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
@@ -41,23 +46,23 @@ class Fields:
         return bool(self._values)
 
     def has(self, *names: str) -> bool:
-        return not self._values.keys().isdisjoint(map(key, names))
+        return not self._values.keys().isdisjoint(_keys(names))
 
     def get(self, *names: str) -> Any:
-        for name in names:
-            if (value := self._values.get(key(name))) is not None:
+        for name in _keys(names):
+            if (value := self._values.get(name)) is not None:
                 return value
         return None
 
     def text(self, *names: str) -> str:
-        for name in names:
-            if isinstance(value := self._values.get(key(name)), str) and value:
+        for name in _keys(names):
+            if isinstance(value := self._values.get(name), str) and value:
                 return value
         return ""
 
     def id(self, *names: str) -> str | None:
-        for name in names:
-            if (value := self._values.get(key(name))) is not None and (found := as_id(value)):
+        for name in _keys(names):
+            if (value := self._values.get(name)) is not None and (found := as_id(value)):
                 return found
         return None
 
@@ -65,14 +70,14 @@ class Fields:
         return any(self.get(name) in (True, "true", "True", "TRUE") for name in names)
 
     def child(self, *names: str) -> "Fields":
-        for name in names:
-            if isinstance(value := self._values.get(key(name)), dict):
+        for name in _keys(names):
+            if isinstance(value := self._values.get(name), dict):
                 return Fields(value)
         return _EMPTY
 
     def array(self, *names: str) -> list[Any]:
-        for name in names:
-            if isinstance(value := self._values.get(key(name)), list):
+        for name in _keys(names):
+            if isinstance(value := self._values.get(name), list):
                 return value
         return []
 

@@ -31,8 +31,10 @@ class _Snapshot:
 
 def recognises(document: Document) -> bool:
     def is_message(value: Any) -> bool:
-        kind, body = _unpacked(Fields(value))
-        return kind in ("human", "ai") and body.has("content") and not Fields(value).has("role")
+        if (item := Fields(value)).has("role"):
+            return False
+        kind, body = _unpacked(item)
+        return kind in ("human", "ai") and body.has("content")
 
     return any(
         Fields(value).child("values", "channel_values").has("messages")
