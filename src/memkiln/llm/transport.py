@@ -61,12 +61,12 @@ def client(endpoint: Endpoint) -> "OpenAI":
 
 
 def send(endpoint: Endpoint, body: bytes) -> Response:
-    """Posts ready-made JSON to a whole URL, since the SDK's typed methods cost several times the CPU of the call."""
+    """Posts ready-made JSON, since the SDK's typed methods cost several times the CPU of the call itself."""
     api = client(endpoint)
     import openai
 
     try:
-        return Response(200, decoded(api.post(f"{api.base_url}chat/completions", cast_to=bytes, content=body)))
+        return Response(200, decoded(api.post("/chat/completions", cast_to=bytes, content=body)))
     except (openai.APIStatusError, openai.APIConnectionError) as error:
         return response_of(error)
 
