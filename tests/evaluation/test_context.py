@@ -46,6 +46,9 @@ def test_a_model_that_reads_only_the_end_gets_the_short_budget(model, report):
     model.tasks["answer"] = reader(1400)
     result = report("context", *GRID)
     assert result["budget_tokens"] == 300
+    assert "noise" not in result["notes"][0]
+    model.tasks["answer"] = reader(2200)
+    assert "within noise" in report("context", *GRID, "--fresh")["notes"][0]
     cells = next(part["rows"] for part in result["breakdowns"] if part["title"] == "By length and position")
     assert {depth: cell["value"] for depth, cell in cells["900"].items()} == {"0%": 0, "50%": 0, "100%": 1}
     assert len(result["misses"]) == 8

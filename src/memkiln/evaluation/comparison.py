@@ -68,7 +68,7 @@ def _change(a: Figure, b: Figure) -> Change:
         verdict = "same"
     elif difference is None or a.better is None:
         verdict = ""
-    elif (one := before.interval) and (other := after.interval) and one[0] <= other[1] and other[0] <= one[1]:
+    elif before.overlaps(after):
         verdict = "within noise"
     else:
         verdict = "better" if (difference > 0) == (a.better == "higher") else "worse"

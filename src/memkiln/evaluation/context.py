@@ -29,8 +29,8 @@ def score(outcomes: Sequence[Outcome], per_length: int) -> Findings:
     ordered = sorted(outcomes, key=lambda outcome: (outcome.cell.length, outcome.cell.depth))
     lengths = list(dict.fromkeys(outcome.cell.length for outcome in ordered))
     accuracy = {length: Measure.mean(o.right for o in ordered if o.cell.length == length) for length in lengths}
-    finished = {length: measure.value or 0 for length, measure in accuracy.items() if measure.of == per_length}
-    budget = recommend(finished)
+    finished = {length: measure for length, measure in accuracy.items() if measure.of == per_length}
+    budget = recommend({length: measure.value or 0 for length, measure in finished.items()})
     marks = [(f"{o.cell.length:,}", f"{o.cell.depth:.0%}", o.probe.type, o.right) for o in ordered]
     return Findings(
         sample=f"{len(ordered)} questions on blocks of {', '.join(map(str, lengths)) or 'no'} tokens",
@@ -62,14 +62,17 @@ def recommend(accuracy: dict[int, float]) -> int | None:
     return budget
 
 
-def _advice(budget: int | None, accuracy: dict[int, float]) -> str:
+def _advice(budget: int | None, accuracy: dict[int, Measure]) -> str:
     if budget is None:
         return "No budget can be recommended: no length is both finished and answered at all."
-    advice = f"Use budget_tokens={budget}: accuracy there is {accuracy[budget]:.2f}, within {TOLERANCE} of the best."
-    if accuracy[budget] < _POOR:
+    there = accuracy[budget]
+    advice = f"Use budget_tokens={budget}: accuracy there is {there.text}, within {TOLERANCE} of the best."
+    if (there.value or 0) < _POOR:
         advice += " That is poor: this model misreads even its best length, so see which questions it fails."
     elif budget == max(accuracy):
         advice += " It is the longest length tried, so a longer block may work too."
+    elif there.overlaps(accuracy[min(length for length in accuracy if length > budget)]):
+        advice += " The fall after it is within noise: raise --trials to be sure of it."
     return f"{advice} Depth 0% is the start of the block."
 
 

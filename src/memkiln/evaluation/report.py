@@ -36,6 +36,11 @@ class Measure(Record):
         half = _Z * sqrt(self.value * (1 - self.value) / self.of + pull / (4 * self.of)) / (1 + pull)
         return max(centre - half, 0), min(centre + half, 1)
 
+    def overlaps(self, other: "Measure") -> bool:
+        """Their difference may be noise."""
+        one, two = self.interval, other.interval
+        return one is not None and two is not None and one[0] <= two[1] and two[0] <= one[1]
+
     @property
     def text(self) -> str:
         if self.value is None:
