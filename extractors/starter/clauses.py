@@ -12,7 +12,7 @@ from memkiln.privacy.pasted import is_pasted
 LONGEST_CLAUSE = 300
 # How far past a comma to look for the start of a clause.
 _LOOKAHEAD = 80
-_BREAK = re.compile(r"(?:[,;:)]|\.{2,}|…)\s+|\s[-–]+\s|\s?[—(]\s?|[，；]|\s")
+_BREAK = re.compile(r"(?:[,;:)]|\.{2,}|…)\s+|\s?[-–]+\s(?!and|or)|\s?[—(]\s?|[，；]|\s")
 _OPENING = re.compile(r"[^\w\"“„«`\[¿#$]*")
 _CLOSING = re.compile(r"(?:[^\w\"”“»'`\]%+#]|(?<=[:;])[DPp])*$")
 _ASKS = re.compile(r"[?？؟]\W*$|[吗呢か]。?\s*$")

@@ -91,7 +91,8 @@ class Labels:
 
 def _is_open(statement: Statement, slot: Slot) -> bool:
     """A wrong label that holds one value would retire a true memory, so for those the model's word is not enough."""
-    return slot.topic not in ("instruction", "task") and not _USUAL.holds_one(*slot) and _fits(statement, slot.topic)
+    fits = _fits(statement, slot.topic) and _fits(statement, str(slot))
+    return fits and slot.topic not in ("instruction", "task") and not _USUAL.holds_one(*slot)
 
 
 def _fits(statement: Statement, name: str) -> bool:
