@@ -126,7 +126,8 @@ def test_a_task_ends_when_it_is_done_or_its_time_is_up():
 
 
 def test_an_event_that_names_a_whole_task_ends_it():
-    world = World().take(said(0, "Needs to send the invoice.", "task", kind="working"))
+    friday = {"occurred_at": day(2).replace(hour=0), "occurred_precision": "day"}
+    world = World().take(said(0, "Needs to send the invoice by Friday.", "task", kind="working", **friday))
     assert world.take(said(3, "Sent the invoice.", "work", kind="episodic", tense="past")).current == [
         "Sent the invoice."
     ]

@@ -14,6 +14,7 @@ _LEFT = re.compile(
     r"\b(?:left|quit|resigned|laid off|fired|retired|moved (?:out|away)|broke up|divorced|dej[éó]|gekündigt)\b", re.I
 )
 _OWING = stems("need must should want plan going todo get yet")
+_DEADLINE = re.compile(r" (?:by|before|until|this|next|today|tonight|tomorrow)\b.*", re.I)
 _IRREGULAR = """bought:buy brought:bring built:build drew:draw fed:feed found:find gave:give got:get made:make met:meet
 paid:pay ran:run rang:ring saw:see sent:send sold:sell spoke:speak taught:teach threw:throw told:tell took:take went:go
 wrote:write"""
@@ -130,7 +131,8 @@ def entities(claim: Claim) -> set[str]:
 
 def _reports_done(report: Claim, task: Claim) -> bool:
     """An event must name the whole task. A report that was labelled as a finished task need only name most of it."""
-    wanted, said = task.words - _OWING, report.words | {_PRESENT_OF.get(word, word) for word in report.words}
+    wanted = (stems(_DEADLINE.sub("", task.first.content)) if task.period else task.words) - _OWING
+    said = report.words | {_PRESENT_OF.get(word, word) for word in report.words}
     if report.mode == "past":
         return bool(wanted) and wanted <= said and negation_at(report.first.content) is None
     same_value = bool(report.value) and report.value == task.value
