@@ -54,7 +54,9 @@ class Served:
         self.process.wait()
 
     def post(self, path, **body):
-        return self.api.post(path, json=body).raise_for_status().json()
+        """A 503 means that SQLite was busy. Prefect's own clients ask again too."""
+        (reply,) = eventually(lambda: [each for each in [self.api.post(path, json=body)] if each.status_code != 503])
+        return reply.raise_for_status().json()
 
     def deployment(self, name):
         return self.api.get(f"/deployments/name/memkiln-{name}/{name}").raise_for_status().json()
