@@ -1,6 +1,7 @@
 """The native transcript."""
 
 from datetime import datetime
+from itertools import accumulate
 from typing import Literal
 
 from pydantic import AwareDatetime, Field
@@ -45,6 +46,11 @@ class StoredSession(Session):
         """The turn's own time, else that of the last turn before it that has one, else the session's."""
         earlier = (self.messages[index].timestamp for index in range(turn, -1, -1))
         return next(filter(None, earlier), self.started_at)
+
+    def times(self) -> list[datetime]:
+        """`said_at` of every turn, in one pass."""
+        stamps = (message.timestamp for message in self.messages)
+        return list(accumulate(stamps, lambda before, own: own or before, initial=self.started_at))[1:]
 
     def turn_digest(self, turn: int) -> str:
         return digest(self.messages[turn].content, length=8)

@@ -4,13 +4,8 @@ import pytest
 
 from memkiln.pipeline.backfill import backfill
 from memkiln.settings import Settings
+from tests.rig import fact
 from tests.scripted_model.server import running
-
-
-def fact(quote, content, topic="other", attribute=None, value=None, **more):
-    labels = {"kind": "semantic", "topic": topic, "attribute": attribute, "value": value}
-    return {"quote": quote, "content": content, **labels, **more}
-
 
 FACTS = [
     fact("I live in Lisbon", "Lives in Lisbon.", "home", "city", "Lisbon"),

@@ -4,22 +4,17 @@ import json
 
 from memkiln.ledger import Ledger, memories
 from memkiln.settings import Settings
-
-
-def _fact(quote, content, topic, attribute, value, **more):
-    labels = {"kind": "semantic", "topic": topic, "attribute": attribute, "value": value}
-    return {"quote": quote, "content": content} | labels | more
-
+from tests.rig import fact
 
 FACTS = [
-    _fact("I live in Lisbon.", "Lives in Lisbon.", "home", "city", "Lisbon"),
-    _fact("I have a dog named Rex.", "Has a dog named Rex.", "pet", "name", "Rex"),
-    _fact("I drive a Volvo.", "Drives a Volvo.", "other", "car", "Volvo", exclusive=True),
-    _fact("I am allergic to peanuts.", "Is allergic to peanuts.", "health", "allergy", "peanuts"),
-    _fact("I moved to Berlin.", "Lives in Berlin.", "home", "city", "Berlin"),
-    _fact("My dog Rex is a beagle.", "The dog Rex is a beagle.", "pet", "name", "Rex", extends=True),
-    _fact("I drive a Fiat now.", "Drives a Fiat.", "other", "car", "Fiat", exclusive=True),
-    _fact(
+    fact("I live in Lisbon.", "Lives in Lisbon.", "home", "city", "Lisbon"),
+    fact("I have a dog named Rex.", "Has a dog named Rex.", "pet", "name", "Rex"),
+    fact("I drive a Volvo.", "Drives a Volvo.", "other", "car", "Volvo", exclusive=True),
+    fact("I am allergic to peanuts.", "Is allergic to peanuts.", "health", "allergy", "peanuts"),
+    fact("I moved to Berlin.", "Lives in Berlin.", "home", "city", "Berlin"),
+    fact("My dog Rex is a beagle.", "The dog Rex is a beagle.", "pet", "name", "Rex", extends=True),
+    fact("I drive a Fiat now.", "Drives a Fiat.", "other", "car", "Fiat", exclusive=True),
+    fact(
         "Forget that I am allergic to peanuts!", "Is allergic to peanuts.", "health", "allergy", "peanuts", forget=True
     ),
 ]

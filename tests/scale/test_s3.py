@@ -9,13 +9,8 @@ from memkiln.pipeline.backfill import backfill
 from memkiln.pipeline.erase import erase
 from memkiln.pipeline.maintain import rebuild
 from memkiln.settings import load_settings
+from tests.rig import fact
 from tests.scripted_model.server import running
-
-
-def fact(quote, content, topic, attribute, value):
-    labels = {"kind": "semantic", "topic": topic, "attribute": attribute, "value": value}
-    return {"quote": quote, "content": content, **labels}
-
 
 FACTS = {
     "city": fact("I live in Quillhaven", "Lives in Quillhaven", "home", "city", "Quillhaven"),

@@ -51,9 +51,7 @@ class Mentions:
 
 def _turns(sessions: list[StoredSession]) -> Iterator[_Speech]:
     for session in sessions:
-        said_at = session.started_at
-        for turn, message in enumerate(session.messages):
-            said_at = message.timestamp or said_at
+        for turn, (message, said_at) in enumerate(zip(session.messages, session.times(), strict=True)):
             if message.role in ("user", "assistant") and message.content:
                 place = said_at, session.session_id, turn
                 yield _Speech(place, message.role == "user", session.turn_digest(turn), 0, message.content)

@@ -74,7 +74,7 @@ def _flagged_sessions(db: Db, owners: Collection[str]) -> Iterator[tuple[StoredS
 
 
 def _passages(session: StoredSession, flags: dict[int, str]) -> Iterator[Passage]:
-    for turn, message in enumerate(session.messages):
+    for turn, (message, said_at) in enumerate(zip(session.messages, session.times(), strict=True)):
         if message.role == "user" and message.content.strip() and flags.get(turn) != "withheld":
             yield Passage(
                 user_id=session.user_id,
@@ -83,6 +83,6 @@ def _passages(session: StoredSession, flags: dict[int, str]) -> Iterator[Passage
                 speaker=message.name,
                 namespace=session.namespace,
                 content=message.content,
-                said_at=session.said_at(turn),
+                said_at=said_at,
                 outdated=flags.get(turn) == "outdated",
             )

@@ -6,7 +6,6 @@ from datetime import datetime
 from memkiln.consolidation.standing import undone_runs
 from memkiln.errors import UsageError
 from memkiln.ledger import Db, Ledger, erasure, histories, memories, runs, sessions, todo
-from memkiln.ledger.histories import Provenance
 from memkiln.ledger.memories import RevisionRow
 from memkiln.ledger.runs import Spend
 from memkiln.pipeline.run import count_awaiting, now
@@ -48,11 +47,6 @@ def all_intervals(settings: Settings, user: str) -> list[Memory]:
 def list_sessions(settings: Settings, user: str | None = None) -> list[SessionHead]:
     with Ledger(settings.paths).read() as db:
         return sessions.find_heads(db, user)
-
-
-def list_observations(settings: Settings, user: str | None = None) -> list[Provenance]:
-    with Ledger(settings.paths).read() as db:
-        return histories.observations(db, user_id=user)
 
 
 def list_rejections(settings: Settings, user: str | None = None, run_id: int | None = None) -> list[Rejection]:
