@@ -88,7 +88,7 @@ class _Speaker:
 
     def _read(self, piece: Piece, clause: Clause) -> Iterator[Statement]:
         language, text = clause.language, clause.text
-        if request := language.opens("forget", text):
+        if request := language.opens("forget", text) or language.find("later_forget", text):
             yield from self._to_forget(piece, text[request.end() :].strip(" ,:"), language)
             return
         if asks_to_forget(text) and not language.find("standing", text):

@@ -114,6 +114,9 @@ def test_a_later_turn_reads_the_same_by_itself():
         ("Forget where I work, please.", "where I work"),
         ("I'm on lithium. Actually, forget that.", "I am on lithium"),
         ("Por favor, olvida que tengo asma.", "tengo asma"),
+        ("For privacy reasons please forget that I am vegan.", "I am vegan"),
+        ("Before we go on, please forget my address.", "my address"),
+        ("If you don't mind, forget my phone number.", "my phone number"),
         ("Bitte vergiss, dass ich Asthma habe.", "ich habe Asthma"),
     ],
 )
