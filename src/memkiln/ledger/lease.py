@@ -1,7 +1,7 @@
 """Turns at the ledger's file.
 
 A process that has a DuckDB file open for writing excludes every other, readers too. Opening it costs more than most
-transactions, so a run keeps it open, but only until another process asks for it or the run falls idle.
+transactions, so a run keeps it open, but only until another process asks for it or a few seconds have passed.
 """
 
 import threading
@@ -14,7 +14,8 @@ from typing import Generic, TypeVar
 from filelock import FileLock
 
 _POLL_SECONDS = 0.05
-_IDLE_SECONDS = 3.0
+# Closing also frees the blocks that DuckDB has cached, which would otherwise grow to the size of the file.
+_LONGEST_SECONDS = 5.0
 _A_YEAR = 365 * 86400
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class Lease(Generic[T]):
         self._mutex = threading.Lock()
         self._stack = ExitStack()
         self._held: T | None = None
-        self._used_at = 0.0
+        self._opened_at = 0.0
         self._failure: Exception | None = None
         self._ended = threading.Event()
         self._keeper = threading.Thread(target=self._keep, name="ledger lease", daemon=True)
@@ -64,14 +65,15 @@ class Lease(Generic[T]):
     def use(self) -> Iterator[T]:
         with self._mutex:
             self._raise_failure()
-            if self._held is not None and self._is_wanted():
+            if self._is_due():
                 self._give_up()
-            held = self._stack.enter_context(self._opener()) if self._held is None else self._held
+            if (held := self._held) is None:
+                held, self._opened_at = self._stack.enter_context(self._opener()), time.monotonic()
             # If the use fails, this closes it, which also ends its transaction.
             with self._stack.pop_all() as stack:
                 self._held = None
                 yield held
-                self._held, self._stack, self._used_at = held, stack.pop_all(), time.monotonic()
+                self._held, self._stack = held, stack.pop_all()
 
     def end(self) -> None:
         self._ended.set()
@@ -83,12 +85,13 @@ class Lease(Generic[T]):
         while not self._ended.wait(_POLL_SECONDS):
             with self._mutex:
                 try:
-                    if self._held is not None and (
-                        time.monotonic() - self._used_at > _IDLE_SECONDS or self._is_wanted()
-                    ):
+                    if self._is_due():
                         self._give_up()
                 except Exception as error:  # noqa: BLE001 - the next use raises it
                     self._failure = error
+
+    def _is_due(self) -> bool:
+        return self._held is not None and (time.monotonic() - self._opened_at > _LONGEST_SECONDS or self._is_wanted())
 
     def _give_up(self) -> None:
         self._held = None

@@ -9,7 +9,7 @@ from memkiln.schemas.publication import APP_OWNER
 Stage = Literal["compare", "summarise", "fold", "publish", "erase", "scrub"]
 
 # Owners are worked on together until they have about this many observations.
-_CHUNK_OBSERVATIONS = 20_000
+_CHUNK_OBSERVATIONS = 10_000
 _CHUNK_OWNERS = 1_000
 
 

@@ -130,4 +130,5 @@ def _process(run: Run, *, retry_set_aside: bool) -> None:
 
 def settle(run: Run) -> None:
     consolidate(run)
+    run.cases.clear()
     publish(run)

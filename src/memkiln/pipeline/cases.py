@@ -28,6 +28,10 @@ class Cases:
         loaded = histories.load(db, owners, known=known, with_sessions=with_sessions)
         return {each.user_id: partial(self._prepare, each, stamps.get(each.user_id)) for each in loaded}
 
+    def clear(self) -> None:
+        self._kept.clear()
+        self._size = 0
+
     def _prepare(self, history: History, stamp: int | None) -> Case:
         if history.user_id in self._kept:
             return self._kept[history.user_id][1].with_answers(history)
