@@ -76,6 +76,7 @@ def test_a_rollback_takes_its_passages_and_its_pending_sessions_with_it(product)
     assert product.published("passages") == ["Wrongly imported"]
     fails_after(product, 99)
     product.run("rollback", 1)
+    assert product.json("backfill", "--dry-run")["calls"] == 0
     assert (product.backfill()["calls"], product.published("passages")) == (0, [])
 
 

@@ -14,7 +14,7 @@ from memkiln.llm.budget import Prices
 from memkiln.llm.connect import estimate
 from memkiln.llm.jobs import Usage
 from memkiln.pipeline.arrivals import Arrivals
-from memkiln.pipeline.extract import with_transcripts
+from memkiln.pipeline.extract import to_extract, with_transcripts
 from memkiln.pipeline.ingest import Batch, appended, batches
 from memkiln.pipeline.report import RunReport
 from memkiln.prompts import Template
@@ -105,7 +105,7 @@ def _pending(
 ) -> Iterator[tuple[SessionHead, StoredSession]]:
     ledger = Ledger(settings.paths)
     with ledger.read() as db:
-        read_before, unfinished = sessions.read_files(db), sessions.find_heads(db, states=("pending", "failed"))
+        read_before, unfinished = sessions.read_files(db), to_extract(db)
         entries = [entry for entry in inbox.pending(settings.paths) if isinstance(entry, inbox.Entry)]
         recorded = appended(settings, db, entries)
     yield from with_transcripts(ledger, unfinished)

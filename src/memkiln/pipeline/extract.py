@@ -43,8 +43,7 @@ class _Work:
 
 def extract(run: Run, model: ChatModel, *, retry_set_aside: bool) -> None:
     with run.ledger.read() as db:
-        undone, _ = undone_runs(histories.rollbacks(db))
-        unfinished = [h for h in sessions.find_heads(db, states=("pending", "failed")) if h.begun_in not in undone]
+        unfinished = to_extract(db)
     heads = [head for head in unfinished if retry_set_aside or not head.set_aside]
     if len(heads) < len(unfinished):
         run.warn(
@@ -59,6 +58,12 @@ def extract(run: Run, model: ChatModel, *, retry_set_aside: bool) -> None:
             f"{states['empty']} of {states['empty'] + states['done']} sessions yielded nothing, which is unusual. "
             "Check what is read with `memkiln read`, and the model with `memkiln eval lifecycle`."
         )
+
+
+def to_extract(db: Db) -> list[SessionHead]:
+    """The unfinished sessions, but for those whose run was rolled back."""
+    undone, _ = undone_runs(histories.rollbacks(db))
+    return [head for head in sessions.find_heads(db, states=("pending", "failed")) if head.begun_in not in undone]
 
 
 def with_transcripts(ledger: Ledger, heads: Sequence[SessionHead]) -> Iterator[tuple[SessionHead, StoredSession]]:
